@@ -1,0 +1,47 @@
+"""The lab's edits to rxe and siw, so that their devices can be as unequal as real adapters."""
+
+import re
+from pathlib import Path
+
+from .errors import LabError
+
+# The limits of the next device that the driver makes
+LIMITS = """
+static int next_ird = 128;
+static int next_ord = 128;
+module_param(next_ird, int, 0644);
+module_param(next_ord, int, 0644);
+"""
+
+# Lets a test show that a real WARNING is noticed.
+WARN_ON_WRITE = """
+static int warn_now(const char *value, const struct kernel_param *parameter)
+{
+    WARN(1, "asked for by a test");
+    return 0;
+}
+module_param_call(warn, warn_now, NULL, NULL, 0200);
+"""
+
+# File, pattern, replacement. As shipped the two limits are equal, which hides that
+# siw_verbs.c and rxe_qp.c mix them up.
+EDITS = [
+    ("rxe/rxe.c", r"MODULE_LICENSE.*", r"\g<0>" + LIMITS + WARN_ON_WRITE),
+    ("rxe/rxe.c", r"RXE_MAX_QP_RD_ATOM", "next_ird"),
+    ("rxe/rxe.c", r"RXE_MAX_QP_INIT_RD_ATOM", "next_ord"),
+    ("rxe/rxe_qp.c", r"(max_rd_atomic > rxe->attr\.)max_qp_rd_atom", r"\1max_qp_init_rd_atom"),
+    ("siw/siw_main.c", r"u_char mpa_version =.*",
+     r"\g<0>" + LIMITS + "module_param(mpa_version, byte, 0644);"),
+    ("siw/siw_main.c", r"SIW_MAX_IRD_QP", "next_ird"),
+    ("siw/siw_main.c", r"SIW_MAX_ORD_QP", "next_ord"),
+    ("siw/siw_verbs.c", r"(max_qp_rd_atom = sdev->attrs\.)\w+", r"\1max_ird"),
+    ("siw/siw_verbs.c", r"(max_qp_init_rd_atom = sdev->attrs\.)\w+", r"\1max_ord"),
+]
+
+
+def adapt(sources: Path) -> None:
+    for name, pattern, replacement in EDITS:
+        text, count = re.subn(pattern, replacement, (sources / name).read_text())
+        if count != 1:
+            raise LabError(f"this kernel's {name} matches {pattern!r} {count} times, not once")
+        (sources / name).write_text(text)

@@ -1,0 +1,136 @@
+"""The network between the guests: one wire for each driver, since two disturb each other on one."""
+
+import contextlib
+import itertools
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .device import FULL, Limits
+from .host import Host
+
+_ports = itertools.cycle(range(10000, 32768))  # below the ephemeral ports
+_captures = itertools.count(1)
+
+
+@dataclass(frozen=True)
+class Wire:
+    """The addresses on one wire. Its ends are numbered 1 and 2."""
+    index: int
+    driver: str
+    subnet: str
+
+    def mac(self, end: int) -> str:
+        return f"02:00:00:00:0{self.index}:0{end}"
+
+    def ipv4(self, end: int) -> str:
+        return f"{self.subnet}.{end}"
+
+    def ipv6(self, end: int) -> str:
+        return f"2001:db8:{self.index + 1}::{end}"
+
+    def link_local(self, end: int) -> str:
+        return f"fe80::ff:fe00:{self.index << 8 | end:x}"  # as the kernel derives it from the MAC
+
+    @property
+    def silent(self) -> str:
+        return self.ipv4(99)
+
+    def setup(self, end: int) -> list[str]:
+        """Commands for ip(8). Packets for the silent address reach the peer, which drops them."""
+        netdev = f"eth{self.index}"
+        return [f"address add {self.ipv4(end)}/24 dev {netdev}",
+                f"address add {self.ipv6(end)}/64 dev {netdev} nodad",
+                f"link set {netdev} up",
+                f"neighbour add {self.silent} lladdr {self.mac(3 - end)} dev {netdev}"]
+
+
+WIRES = [Wire(0, "rxe", "192.0.2"), Wire(1, "siw", "198.51.100")]
+KINDS = {"roce": (WIRES[0], None), "mpa2": (WIRES[1], 2), "mpa1": (WIRES[1], 1)}
+
+
+class Link:
+    """One transport between a and b. mpa1 and mpa2 share a device: the later one made counts."""
+
+    def __init__(self, name: str, a: Host, b: Host, limits_a: Limits, limits_b: Limits) -> None:
+        wire, mpa_version = KINDS[name]
+        far = 1 if b is a else 2
+        self.name = name
+        self.is_iwarp = mpa_version is not None
+        self.a, self.b = a, b
+        self.netdev = a.devices[wire.driver].netdev
+        self.device = a.devices[wire.driver].name
+        self.addr_a, self.addr_b = wire.ipv4(1), wire.ipv4(far)
+        self.addr6_a, self.addr6_b = wire.ipv6(1), wire.ipv6(far)
+        self.link_local_a, self.link_local_b = wire.link_local(1), wire.link_local(far)
+        self.silent = wire.silent
+        self._driver = wire.driver
+        self._hosts = list(dict.fromkeys([a, b]))
+        self._delayed: set[Host] = set()
+        # Applied before a host's first command, so a test that starts with limits() pays once.
+        self._want(limits_a, limits_b)
+        if mpa_version:
+            for host in self._hosts:
+                host.write(f"{host.devices[wire.driver].parameters}/mpa_version", str(mpa_version))
+
+    def __repr__(self) -> str:
+        return f"<link {self.name}>"
+
+    def port(self) -> int:
+        return next(_ports)
+
+    def limits(self, a: Limits = FULL, b: Limits = FULL) -> None:
+        """Makes anew each device whose (ird, ord) differ; that waits until nobody has it open."""
+        self._want(a, b)
+        for host in self._hosts:
+            host.settle_devices()
+
+    def remove_device(self, host: Host) -> None:
+        host.settle_devices()
+        host.devices[self._driver].present = False
+        host.settle_devices()
+
+    def add_device(self, host: Host) -> None:
+        host.devices[self._driver].present = True
+        host.settle_devices()
+
+    def netem(self, *options: str, host: Host | None = None) -> None:
+        """Impairs what one host sends, or both: netem("delay 2ms"). With no options, it stops."""
+        for sender in [host] if host else self._hosts:
+            self._clear_netem(sender)
+            if options:
+                sender.run("tc", "qdisc", "add", "dev", self.netdev, "root", "netem",
+                           *" ".join(options).split(), check=True)
+                self._delayed.add(sender)
+                sender.cleanup.callback(self._clear_netem, sender)
+
+    @contextlib.contextmanager
+    def capture(self) -> Iterator[Path]:
+        """Records both directions in a pcap file on the host, complete when the block ends."""
+        name = f"capture{next(_captures)}"
+        path = self.a.exchange / f"{name}.pcap"
+        self.a.machine.command("object-add", {"qom-type": "filter-dump", "id": name,
+                                              "netdev": self.netdev, "file": str(path)})
+        try:
+            yield path
+        finally:
+            self.a.machine.command("object-del", {"id": name})
+
+    def _want(self, a: Limits, b: Limits) -> None:
+        self.b.devices[self._driver].limits = b
+        self.a.devices[self._driver].limits = a
+
+    def _clear_netem(self, host: Host) -> None:
+        if host in self._delayed:
+            self._delayed.remove(host)
+            host.run("tc", "qdisc", "del", "dev", self.netdev, "root", check=True)
+
+
+def tshark(pcap: Path, display_filter: str, *fields: str) -> list[list[str]]:
+    """Returns the named fields of each matching packet."""
+    # Heuristics first, or a port number that another protocol has registered would hide MPA.
+    argv = ["tshark", "-n", "-o", "tcp.try_heuristic_first:TRUE", "-r", str(pcap),
+            "-Y", display_filter, "-T", "fields", *(f"-e{field}" for field in fields)]
+    table = subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [row.split("\t") for row in table.splitlines()]

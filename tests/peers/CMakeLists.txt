@@ -1,0 +1,12 @@
+pkg_check_modules(PLAIN_RDMA REQUIRED IMPORTED_TARGET librdmacm libibverbs)
+pkg_check_modules(PLAIN_JSON REQUIRED IMPORTED_TARGET jansson)
+
+add_executable(plain plain.c plain_options.c plain_reads.c plain_report.c)
+target_link_libraries(plain PRIVATE PkgConfig::PLAIN_RDMA PkgConfig::PLAIN_JSON)
+
+# Sanitized in every build, and built apart from the project's flags, which may name a rival
+# sanitizer.
+add_executable(faulty faulty.c)
+set(FAULTY_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all)
+set_target_properties(faulty PROPERTIES
+    COMPILE_OPTIONS "-O0;${FAULTY_FLAGS}" LINK_OPTIONS "${FAULTY_FLAGS}")
