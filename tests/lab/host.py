@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from . import faults
@@ -120,7 +121,7 @@ class Host:
     def finish_test(self) -> list[str]:
         """Undoes what a test did, and returns all that went wrong unseen by it."""
         problems = []
-        for step in (self.cleanup.close, lambda: self.channel.call("kill_descendants")):
+        for step in (self.cleanup.close, partial(self.channel.call, "kill_descendants")):
             try:
                 step()
             except LabError as error:

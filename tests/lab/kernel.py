@@ -5,14 +5,14 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from . import drivers
-from .errors import LabError
-from .settings import CACHE, LAB, SYSTEM_PATH
+from .archive import Archive, Unavailable, security_archive
+from .settings import CACHE, LAB
+from .tools import run
 
 SERIES = "6.12"
 # Any other module loads on demand from the guest's /lib/modules.
@@ -23,40 +23,38 @@ RECIPE = [LAB / "kernel.py", LAB / "drivers.py", LAB / "guest/init"]
 
 def prepare() -> Path:
     """Returns the directory that holds vmlinuz, initrd and lib/modules, made once."""
-    release = _current_release()
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in RECIPE)).hexdigest()[:12]
-    kernel = CACHE / f"kernel-{release}-{digest}"
-    if kernel.exists():
-        return kernel
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / "kernel.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not kernel.exists():
-            print(f"lab: preparing Linux {release} in {kernel}", file=sys.stderr)
-            with tempfile.TemporaryDirectory(dir=CACHE) as work:
-                _build(release, Path(work)).rename(kernel)
+        try:
+            return _prepare_from(Archive())
+        except Unavailable:
+            return _prepare_from(security_archive())
+
+
+def _prepare_from(archive: Archive) -> Path:
+    release = archive.kernel_release(SERIES)
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in RECIPE)).hexdigest()[:12]
+    kernel = CACHE / f"kernel-{release}-{digest}"
+    if not kernel.exists():
+        print(f"lab: preparing {kernel}", file=sys.stderr)
+        with tempfile.TemporaryDirectory(dir=CACHE) as work:
+            _download(archive, release, Path(work))
+            _build(release, Path(work)).rename(kernel)
     return kernel
 
 
-def _run(*argv: str | Path, cwd: Path | None = None, feed: bytes = b"") -> bytes:
-    done = subprocess.run(argv, cwd=cwd, input=feed, capture_output=True,
-                          env={**os.environ, "PATH": SYSTEM_PATH, "LC_ALL": "C"})
-    if done.returncode:
-        raise LabError(f"{argv[0]} failed:\n{done.stderr.decode(errors='replace')}")
-    return done.stdout
-
-
-def _current_release() -> str:
-    meta = f"linux-image-{SERIES}-amd64"
-    found = re.search(r"Depends: linux-image-(\S+)", _run("apt-cache", "depends", meta).decode())
-    if not found:
-        raise LabError(f"apt knows no {meta}: it needs Debian 12's current package lists")
-    return found[1]
+def _download(archive: Archive, release: str, work: Path) -> None:
+    version = release.removesuffix("-amd64")
+    archive.apt("get", "download", f"linux-image-{release}", f"linux-headers-{release}",
+                f"linux-headers-{version}-common", f"linux-kbuild-{version}",
+                f"linux-source-{SERIES}", cwd=work)
 
 
 def _build(release: str, work: Path) -> Path:
     tree, kernel = work / "tree", work / "kernel"
-    _unpack_packages(release, work, tree)
+    for package in work.glob("*.deb"):
+        run("dpkg-deb", "-x", package, tree)
     modules = kernel / "lib/modules" / release
     modules.parent.mkdir(parents=True)
     (tree / "lib/modules" / release).rename(modules)
@@ -66,33 +64,24 @@ def _build(release: str, work: Path) -> Path:
     shutil.rmtree(soft / "rxe")
     for module in _build_drivers(release, work, tree):
         shutil.copy(module, soft)
-    _run("depmod", "-b", kernel, release)
+    run("depmod", "-b", kernel, release)
     _build_initrd(release, work / "initrd", kernel)
     return kernel
 
 
-def _unpack_packages(release: str, work: Path, tree: Path) -> None:
-    version = release.removesuffix("-amd64")
-    _run("apt-get", "download", f"linux-image-{release}", f"linux-headers-{release}",
-         f"linux-headers-{version}-common", f"linux-kbuild-{version}", f"linux-source-{SERIES}",
-         cwd=work)
-    for package in work.glob("*.deb"):
-        _run("dpkg-deb", "-x", package, tree)
-
-
 def _build_drivers(release: str, work: Path, tree: Path) -> list[Path]:
-    _run("tar", "-xf", tree / f"usr/src/linux-source-{SERIES}.tar.xz", "--strip-components=4",
-         "--wildcards", "*/drivers/infiniband/sw/siw", "*/drivers/infiniband/sw/rxe", cwd=work)
+    run("tar", "-xf", tree / f"usr/src/linux-source-{SERIES}.tar.xz", "--strip-components=4",
+        "--wildcards", "*/drivers/infiniband/sw/siw", "*/drivers/infiniband/sw/rxe", cwd=work)
     drivers.adapt(work)
     # The headers expect to be installed; these are only unpacked.
     headers = tree / f"usr/src/linux-headers-{release}"
     makefile = headers / "Makefile"
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{tree}/usr/src/"))
     for driver in ("rxe", "siw"):
-        _run("make", f"-j{os.cpu_count()}", "-C", headers, f"M={work / driver}",
-             "CONFIG_RDMA_SIW=m", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
+        run("make", f"-j{os.cpu_count()}", "-C", headers, f"M={work / driver}",
+            "CONFIG_RDMA_SIW=m", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
     modules = [work / "rxe/rdma_rxe.ko", work / "siw/siw.ko"]
-    _run("strip", "--strip-debug", *modules)
+    run("strip", "--strip-debug", *modules)
     return modules
 
 
@@ -100,11 +89,11 @@ def _build_initrd(release: str, root: Path, kernel: Path) -> None:
     (root / "modules").mkdir(parents=True)
     shutil.copy("/bin/busybox", root)
     shutil.copy(LAB / "guest/init", root)
-    plan = _run("modprobe", "-C", os.devnull, "-d", kernel, "-S", release, "--show-depends",
-                "-a", *BOOT_MODULES).decode()
+    plan = run("modprobe", "-C", os.devnull, "-d", kernel, "-S", release, "--show-depends",
+               "-a", *BOOT_MODULES).decode()
     for order, path in enumerate(dict.fromkeys(re.findall(r"^insmod (.*\S)", plan, re.M))):
         name = Path(path).name.removesuffix(".xz")
-        (root / f"modules/{order:02}-{name}").write_bytes(_run("xz", "-dcf", path))
+        (root / f"modules/{order:02}-{name}").write_bytes(run("xz", "-dcf", path))
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
     (kernel / "initrd").write_bytes(
-        _run("cpio", "-o", "-H", "newc", "-R", "0:0", cwd=root, feed=names.encode()))
+        run("cpio", "-o", "-H", "newc", "-R", "0:0", cwd=root, feed=names.encode()))

@@ -8,7 +8,7 @@ from pathlib import Path
 from . import coverage
 from .settings import BUILD, CHECKOUT, COUNTERS, EXCHANGE, LAB, REPORTS, USERS
 
-HOST_DIRECTORIES = ["/usr", "/etc/alternatives", "/var/lib/dpkg", CHECKOUT, BUILD]
+HOST_DIRECTORIES = ["/usr", "/etc/alternatives", "/var/lib/dpkg", str(CHECKOUT), str(BUILD)]
 HOST_FILES = ["etc/ld.so.cache", "etc/ld.so.conf", "etc/ld.so.conf.d/*", "etc/libibverbs.d/*",
               "etc/os-release", "etc/protocols", "etc/services",
               "usr/lib/systemd/system/*.target", "usr/lib/systemd/system/systemd-journald.s*",
