@@ -9,6 +9,12 @@ set(IRDORD_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,unde
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(VERBS REQUIRED IMPORTED_TARGET libibverbs)
+pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+
+add_subdirectory(lib)
+add_subdirectory(docs/man)
 
 if(IRDORD_TESTS)
     enable_testing()

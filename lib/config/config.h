@@ -1,0 +1,26 @@
+/* Reads irdord.conf strictly: a file either means exactly what it says, or every fault is listed.
+ */
+#pragma once
+
+#include "core/policy.h"
+
+#include <stdio.h>
+
+#define CONFIG_DEFAULT_PATH "/etc/irdord/irdord.conf"
+
+/* message is printable and starts with "FILE:LINE: ", or "FILE: " where no line is at fault. */
+typedef void config_report_fn(bool is_error, const char *message, void *arg);
+
+/*
+ * Returns NULL after reporting at least one error. A NULL path means CONFIG_DEFAULT_PATH, and then
+ * no file means the defaults. Can block, on the file and on user lookups; safe on any thread.
+ */
+struct policy *config_load(const char *path, config_report_fn *report, void *arg);
+
+/* The same for text in memory. */
+struct policy *config_parse(const char *name, const char *text, size_t size,
+                            config_report_fn *report, void *arg);
+
+/* Writes the effective configuration, defaults included, as a file that loads to the same policy.
+ */
+int config_print(const struct policy *policy, FILE *out);

@@ -1,0 +1,13 @@
+add_library(irdord_core STATIC
+    address.c
+    driver.c
+    failure.c
+    features.c
+    handshake.c
+    plain.c
+    rule.c
+    text.c
+    trailer.c
+)
+target_link_libraries(irdord_core PRIVATE PkgConfig::ZLIB)
+target_include_directories(irdord_core PRIVATE ${VERBS_INCLUDE_DIRS})

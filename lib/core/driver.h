@@ -1,0 +1,27 @@
+/* Where iWARP drivers differ, as read in Linux 6.12. IB and RoCE drivers all share one CM. */
+#pragma once
+
+#include "core/base.h"
+
+enum event_depths {
+    DEPTHS_MEANINGLESS,
+    DEPTHS_AS_IB, /* responder_resources is what we serve, and initiator_depth what we issue */
+    DEPTHS_SWAPPED,
+};
+
+/* In place of a number: the local device's own limits. */
+#define DEPTHS_OWN_MAXIMUM UNSET
+
+struct iwarp_driver {
+    const char *name;
+    uint32_t vendor_id;
+    enum event_depths request;
+    uint32_t request_on_mpa1; /* what both of a request's depths read when the wire has none */
+    enum event_depths established;
+    bool only_connect_blocks; /* accept and destroy never wait for the network */
+};
+
+/* Never NULL: nothing is trusted of a driver that is not known. */
+const struct iwarp_driver *iwarp_driver_find(uint32_t vendor_id);
+
+#define VENDOR_SIW 0x626d74

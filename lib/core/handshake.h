@@ -1,0 +1,62 @@
+/*
+ * The three decisions of a handshake: what to request, how to answer, and what to make of the
+ * answer. They are the same for brokered connections and for apps that own their id, and they
+ * cover both transports and peers without irdord.
+ */
+#pragma once
+
+#include "core/trailer.h"
+
+/* An iWARP connect that has been countered this often fails as busy. */
+#define HANDSHAKE_TRIES 4
+
+/* The part of an rdma_conn_param that matters here, to be sent or as an event gave it. */
+struct payload {
+    uint8_t responder_resources;
+    uint8_t initiator_depth;
+    struct blob data;
+};
+
+enum verdict {
+    VERDICT_AGREED,
+    VERDICT_AGAIN, /* a counter-offer, or another reason to connect afresh */
+    VERDICT_REFUSED,
+};
+
+struct decision {
+    uint32_t verdict;
+    /* For the initiator's next request: the most that the peer serves, or UNSET if unknown. */
+    uint32_t serves;
+    struct terms terms;
+    uint8_t native[2]; /* for a responder's accept */
+    uint8_t countered; /* the next request is final */
+    uint8_t padding[3];
+    struct failure failure; /* set unless agreed */
+};
+
+/* What an initiator on iWARP has learnt of its peer. */
+struct guess {
+    uint32_t serves; /* or UNSET */
+    uint32_t final;
+};
+
+/* Turns the app's data in payload into the request to send. Its programmed IRD must be reserved. */
+int handshake_request(const struct host *host, const struct wishes *wishes, struct guess guess,
+                      struct request *request, struct payload *payload, struct failure *failure);
+
+/* The responder's decision. final forbids asking for a higher ORD. Leaves the app's data. */
+void handshake_judge(const struct host *host, const struct wishes *wishes, bool final,
+                     struct payload *payload, struct decision *decision);
+
+/* Turns the app's data in payload into the accept or reject that decision calls for. */
+int handshake_answer(const struct decision *decision, bool iwarp, struct payload *payload,
+                     struct failure *failure);
+
+/* The initiator's decision on an accept. Leaves the app's data. */
+void handshake_replied(const struct host *host, const struct wishes *wishes,
+                       const struct request *request, struct payload *payload,
+                       struct decision *decision);
+
+/* The same on a reject, whose status is the CM event's. */
+void handshake_rejected(const struct request *request, bool iwarp, int status, struct blob *data,
+                        struct decision *decision);

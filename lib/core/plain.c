@@ -1,0 +1,179 @@
+#include "core/plain.h"
+
+/* What the peer serves and issues, each UNSET where unknown. */
+struct peer {
+    uint32_t ird;
+    uint32_t ord;
+};
+
+/* A rule stands in for what the wire does not say, and can lower an IRD that the wire overstates.
+ */
+static struct peer peer_from(const struct host *host, const struct payload *payload,
+                             enum event_depths depths)
+{
+    struct peer peer = {.ird = UNSET, .ord = host->peer[IRDORD_ORD]};
+
+    if (depths == DEPTHS_AS_IB)
+        peer = (struct peer){.ird = payload->initiator_depth, .ord = payload->responder_resources};
+    else if (depths == DEPTHS_SWAPPED)
+        peer = (struct peer){.ird = payload->responder_resources, .ord = payload->initiator_depth};
+    peer.ird = MIN(peer.ird, host->peer[IRDORD_IRD]);
+    return peer;
+}
+
+/* User space cannot see the MPA version, so whatever version 1 would show counts as unknown. */
+static enum event_depths request_depths(const struct host *host, const struct payload *payload)
+{
+    if (!host->iwarp)
+        return DEPTHS_AS_IB;
+
+    uint32_t blank = host->iwarp->request_on_mpa1;
+    bool own = blank == DEPTHS_OWN_MAXIMUM;
+    if (payload->responder_resources == (own ? (uint8_t)host->device[IRDORD_IRD] : blank) &&
+        payload->initiator_depth == (own ? (uint8_t)host->device[IRDORD_ORD] : blank))
+        return DEPTHS_MEANINGLESS;
+    return host->iwarp->request;
+}
+
+/* With MPA version 1, the event repeats what we asked for. Some drivers raise an ORD of 0. */
+static enum event_depths reply_depths(const struct host *host, const struct request *request,
+                                      const struct payload *payload)
+{
+    if (!host->iwarp)
+        return DEPTHS_AS_IB;
+
+    bool swapped = host->iwarp->established == DEPTHS_SWAPPED;
+    unsigned ird = swapped ? payload->initiator_depth : payload->responder_resources;
+    unsigned ord = swapped ? payload->responder_resources : payload->initiator_depth;
+    unsigned asked_ord = request->programmed[IRDORD_ORD];
+    if (ird == request->programmed[IRDORD_IRD] && (ord == asked_ord || ord == MAX(asked_ord, 1)))
+        return DEPTHS_MEANINGLESS;
+    return host->iwarp->established;
+}
+
+static struct offer offer_of(uint32_t depth, uint32_t raw)
+{
+    return (struct offer){.depth = depth, .want = depth, .limit_value = raw, .at_best = depth};
+}
+
+static int agree_ord(struct decision *decision, const struct offer *ours, uint32_t peer_ird)
+{
+    uint32_t served = peer_ird == UNSET ? 1 : peer_ird;
+    struct offer theirs = offer_of(depth_round_down(served), served);
+
+    if (rule_agree(&decision->terms, IRDORD_ORD, ours, &theirs, &decision->failure) == 0)
+        return 0;
+    decision->failure.unverified = peer_ird == UNSET && decision->failure.side;
+    return -1;
+}
+
+/* The peer's ORD cannot be lowered: serve all of it, or refuse. */
+static int cover(const struct host *host, const struct wishes *wishes, uint32_t peer_ord,
+                 struct decision *decision)
+{
+    struct wish wish = wishes->depth[IRDORD_IRD];
+
+    if (wishes->own_id && wish.want != UNSET)
+        wish.want = MAX(wish.want, peer_ord);
+
+    struct offer ours = rule_offer(host, &wish, IRDORD_IRD, peer_ord);
+    struct offer theirs = offer_of(peer_ord, peer_ord);
+    /* A want of 3 is programmed as 4, and so covers an ORD of 4. */
+    theirs.min = depth_round_up(ours.depth) >= peer_ord ? 0 : peer_ord;
+    return rule_agree(&decision->terms, IRDORD_IRD, &ours, &theirs, &decision->failure);
+}
+
+/* The peer's ORD is unknown: serve all that we can. */
+static int cover_unknown(const struct host *host, const struct wishes *wishes,
+                         struct decision *decision)
+{
+    const struct wish *wish = &wishes->depth[IRDORD_IRD];
+    struct offer ceiling = rule_ceiling(host, IRDORD_IRD, wish->min);
+    struct offer ours = rule_offer(host, wish, IRDORD_IRD, ceiling.depth);
+    struct offer theirs = offer_of(DEPTH_MAX, DEPTH_MAX);
+
+    if (rule_agree(&decision->terms, IRDORD_IRD, &ours, &theirs, &decision->failure) < 0)
+        return -1;
+    decision->terms.programmed[IRDORD_IRD] = (uint8_t)ceiling.depth;
+    return 0;
+}
+
+int plain_judge(const struct host *host, const struct wishes *wishes, const struct payload *payload,
+                struct decision *decision)
+{
+    struct peer peer = peer_from(host, payload, request_depths(host, payload));
+    struct offer ord = rule_offer(host, &wishes->depth[IRDORD_ORD], IRDORD_ORD, 0);
+    struct terms *terms = &decision->terms;
+    int result;
+
+    if (!host->iwarp) {
+        struct offer ours = rule_offer(host, &wishes->depth[IRDORD_IRD], IRDORD_IRD, 0);
+        struct offer theirs = offer_of(peer.ord, peer.ord);
+
+        result = rule_agree(terms, IRDORD_IRD, &ours, &theirs, &decision->failure);
+    } else if (peer.ord != UNSET) {
+        result = cover(host, wishes, peer.ord, decision);
+    } else {
+        result = cover_unknown(host, wishes, decision);
+    }
+    if (result < 0 || agree_ord(decision, &ord, peer.ird) < 0)
+        return -1;
+
+    terms->verified = peer.ird != UNSET && peer.ord != UNSET;
+    /* A plain peer takes on whatever the reply says, so that never exceeds its request. */
+    decision->native[IRDORD_IRD] = (uint8_t)MIN(terms->programmed[IRDORD_IRD], peer.ord);
+    decision->native[IRDORD_ORD] = terms->programmed[IRDORD_ORD];
+    return 0;
+}
+
+int plain_replied(const struct host *host, const struct wishes *wishes,
+                  const struct request *request, const struct payload *payload,
+                  struct decision *decision)
+{
+    enum event_depths depths = reply_depths(host, request, payload);
+    struct peer peer = peer_from(host, payload, depths);
+    struct offer ord = request->offer[IRDORD_ORD];
+    struct terms *terms = &decision->terms;
+    uint32_t held_ird = request->programmed[IRDORD_IRD];
+    uint32_t held_ord = request->programmed[IRDORD_ORD];
+
+    if (depths == DEPTHS_MEANINGLESS) {
+        /* The QP keeps what it was given at connect. */
+        if (held_ord > request->safe_ord)
+            return failure_set(&decision->failure, IRDORD_ERR_BUSY);
+        if (peer.ord != UNSET && peer.ord > held_ird)
+            return rule_refuse(&decision->failure, IRDORD_IRD, IRDORD_SIDE_LOCAL,
+                               &request->offer[IRDORD_IRD], peer.ord);
+    } else {
+        held_ord = depths == DEPTHS_AS_IB ? payload->initiator_depth : payload->responder_resources;
+    }
+
+    if (peer.ord != UNSET && peer.ord > held_ird) {
+        if (cover(host, wishes, peer.ord, decision) < 0)
+            return -1;
+    } else {
+        struct offer theirs = offer_of(MIN(peer.ord, DEPTH_MAX), peer.ord);
+
+        if (rule_agree(terms, IRDORD_IRD, &request->offer[IRDORD_IRD], &theirs,
+                       &decision->failure) < 0)
+            return -1;
+        if (peer.ord == UNSET)
+            terms->programmed[IRDORD_IRD] = (uint8_t)held_ird;
+    }
+
+    ord.depth = MIN(ord.depth, host->iwarp ? MAX(held_ord, ord.min) : DEPTH_MAX);
+    if (agree_ord(decision, &ord, peer.ird) < 0)
+        return -1;
+    if (host->iwarp || wishes->own_id) {
+        terms->programmed[IRDORD_ORD] = (uint8_t)held_ord;
+        /* Such an app cannot be told to hold back, so the QP itself must keep to the policy. */
+        if (wishes->own_id && held_ord > host->policy[IRDORD_ORD]) {
+            struct offer cap = offer_of(host->policy[IRDORD_ORD], host->policy[IRDORD_ORD]);
+
+            cap.limit = IRDORD_LIMIT_POLICY;
+            return rule_refuse(&decision->failure, IRDORD_ORD, IRDORD_SIDE_LOCAL, &cap, held_ord);
+        }
+    }
+    terms->verified = peer.ird != UNSET && peer.ord != UNSET;
+    return 0;
+}

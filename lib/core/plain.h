@@ -1,0 +1,12 @@
+/* Terms with a peer that sent no trailer. Only the native CM fields speak for it, if those. */
+#pragma once
+
+#include "core/handshake.h"
+
+int plain_judge(const struct host *host, const struct wishes *wishes, const struct payload *payload,
+                struct decision *decision);
+
+/* Fails as busy where only a guess made the programmed ORD too high. */
+int plain_replied(const struct host *host, const struct wishes *wishes,
+                  const struct request *request, const struct payload *payload,
+                  struct decision *decision);

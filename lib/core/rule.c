@@ -1,0 +1,158 @@
+#include "core/rule.h"
+
+#include "core/features.h"
+
+#define DEPTH_DEFAULT 16
+
+uint32_t depth_round_down(uint32_t depth)
+{
+    return depth ? 1U << (31 - __builtin_clz(MIN(depth, DEPTH_MAX))) : 0;
+}
+
+uint32_t depth_round_up(uint32_t depth)
+{
+    return depth <= 1 ? depth : 2 * depth_round_down(depth - 1);
+}
+
+int wish_make(struct wish *wish, enum irdord_quantity quantity, int want, int min,
+              struct failure *failure)
+{
+    if (want < IRDORD_MOST || min < 0)
+        return failure_detail(failure, IRDORD_ERR_INVALID, "%s cannot be negative",
+                              quantity_name(quantity));
+    if (want >= 0 && min > want)
+        return failure_detail(failure, IRDORD_ERR_INVALID,
+                              "the minimum %s of %d is above the want of %d",
+                              quantity_name(quantity), min, want);
+
+    wish->want = want == IRDORD_DEFAULT ? UNSET : want == IRDORD_MOST ? INT32_MAX : (uint32_t)want;
+    /* With an ORD of 0, the reads that this app means to post would hang. */
+    wish->min = (uint32_t)MAX(min, quantity == IRDORD_ORD && want > 0);
+    return 0;
+}
+
+struct wishes wishes_default(void)
+{
+    return (struct wishes){.depth = {{.want = UNSET}, {.want = UNSET}},
+                           .features_wanted = FEATURES_ALL};
+}
+
+struct host host_default(uint32_t max_ird, uint32_t max_ord, unsigned features)
+{
+    return (struct host){
+        .device = {max_ird, max_ord},
+        .policy = {DEPTH_MAX, DEPTH_MAX},
+        .defaults = {DEPTH_DEFAULT, DEPTH_DEFAULT},
+        .pool.size = UNSET,
+        .quota.size = UNSET,
+        .peer = {UNSET, UNSET},
+        .features = (uint8_t)features,
+    };
+}
+
+static bool is_budget(const struct offer *offer)
+{
+    return offer->limit == IRDORD_LIMIT_POOL || offer->limit == IRDORD_LIMIT_QUOTA;
+}
+
+/* On a tie the earlier limit stands, so those that no retry can cure are applied first. */
+static void lower(struct offer *offer, uint32_t depth, enum irdord_limit limit, uint32_t value)
+{
+    offer->at_best = MIN(offer->at_best, depth_round_down(value));
+    if (depth < offer->depth) {
+        offer->depth = depth;
+        offer->limit = limit;
+        offer->limit_value = value;
+    }
+}
+
+static void lower_to_budget(struct offer *offer, const struct budget *budget,
+                            enum irdord_limit limit, uint32_t needed, uint32_t held)
+{
+    if (budget->size == UNSET)
+        return;
+
+    uint32_t open = depth_round_down(budget->free - MIN(budget->free, budget->reserve));
+    uint32_t at_minimum = MIN(depth_round_up(MAX(needed, 1)), depth_round_down(budget->free));
+
+    lower(offer, MAX(MAX(open, at_minimum), held), limit, budget->size);
+}
+
+struct offer rule_ceiling(const struct host *host, enum irdord_quantity direction, uint32_t needed)
+{
+    struct offer ceiling = {.depth = UNSET, .at_best = UNSET};
+    uint32_t device = host->device[direction];
+    uint32_t policy = MIN(host->policy[direction], DEPTH_MAX);
+
+    if (device <= DEPTH_MAX)
+        lower(&ceiling, depth_round_down(device), IRDORD_LIMIT_DEVICE, device);
+    lower(&ceiling, depth_round_down(policy), IRDORD_LIMIT_POLICY, policy);
+    if (direction == IRDORD_IRD) {
+        lower_to_budget(&ceiling, &host->quota, IRDORD_LIMIT_QUOTA, needed, host->held);
+        lower_to_budget(&ceiling, &host->pool, IRDORD_LIMIT_POOL, needed, host->held);
+    }
+    return ceiling;
+}
+
+struct offer rule_offer(const struct host *host, const struct wish *wish,
+                        enum irdord_quantity direction, uint32_t peer_min)
+{
+    uint32_t needed = MAX(wish->min, peer_min);
+    struct offer offer = rule_ceiling(host, direction, needed);
+
+    offer.min = wish->min;
+    offer.want = wish->want == UNSET ? MAX(host->defaults[direction], needed) : wish->want;
+    offer.at_best = MIN(offer.at_best, offer.want);
+    if (offer.want <= offer.depth) {
+        offer.depth = offer.limit_value = offer.want;
+        offer.limit = IRDORD_LIMIT_NONE;
+    }
+    return offer;
+}
+
+int rule_refuse(struct failure *failure, enum irdord_quantity direction, enum irdord_side side,
+                const struct offer *offer, uint32_t needed)
+{
+    *failure = (struct failure){
+        .code = IRDORD_ERR_UNSATISFIABLE,
+        .side = side,
+        .quantity = direction,
+        .limit = offer->limit == IRDORD_LIMIT_NONE ? IRDORD_LIMIT_PEER_WANT : offer->limit,
+        .retryable = offer->at_best >= needed,
+        .needed = needed,
+        .available = offer->depth,
+        .limit_value = offer->limit_value,
+    };
+    return -1;
+}
+
+/* Of equal offers, the one that a retry cannot raise binds, and a limit says more than a want. */
+static int firmness(const struct offer *offer)
+{
+    return is_budget(offer) ? 0 : offer->limit == IRDORD_LIMIT_NONE ? 1 : 2;
+}
+
+int rule_agree(struct terms *terms, enum irdord_quantity direction, const struct offer *ours,
+               const struct offer *theirs, struct failure *failure)
+{
+    bool we_bind = ours->depth == theirs->depth ? firmness(ours) >= firmness(theirs)
+                                                : ours->depth < theirs->depth;
+    const struct offer *binding = we_bind ? ours : theirs;
+    enum irdord_side side = we_bind ? IRDORD_SIDE_LOCAL : IRDORD_SIDE_REMOTE;
+    uint32_t needed = MAX(ours->min, theirs->min);
+
+    /* Both ends want reads here, and a passing shortage must not leave them a QP that has none. */
+    if (is_budget(binding))
+        needed = MAX(needed, 1);
+    if (binding->depth < needed) {
+        rule_refuse(failure, direction, side, binding, needed);
+        failure->retryable = MIN(ours->at_best, theirs->at_best) >= needed;
+        return -1;
+    }
+
+    terms->depth[direction] = (uint8_t)binding->depth;
+    terms->programmed[direction] = (uint8_t)depth_round_up(binding->depth);
+    terms->wanted[direction] = (uint8_t)MIN(ours->want, UINT8_MAX);
+    terms->bound[direction] = (struct bound){.side = side, .limit = (uint8_t)binding->limit};
+    return 0;
+}

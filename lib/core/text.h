@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/base.h"
+
+/*
+ * Copies text so that it is safe in logs and terminals: valid UTF-8, with control characters,
+ * direction overrides and stray bytes as \xNN. Cuts at a character's edge. Idempotent. Returns out.
+ */
+char *text_printable(char *out, size_t size, const char *text);

@@ -1,0 +1,185 @@
+#include "ipc/protocol.h"
+
+#include "core/features.h"
+
+#include <string.h>
+
+#define HEADER_SIZE offsetof(struct message, hello)
+
+/* A body of fixed length, and one that is cut after the private data in use. */
+#define FIXED(member) .end = HEADER_SIZE + sizeof(((struct message *)0)->member)
+#define UP_TO(blob) .end = offsetof(struct message, blob.bytes), .has_blob = true
+#define EMPTY .end = HEADER_SIZE
+
+static const struct {
+    uint16_t end;
+    bool has_blob;
+} layouts[MSG_TYPES] = {
+    [MSG_HELLO] = {FIXED(hello)},
+    [MSG_HOLD_DEVICE] = {FIXED(device)},
+    [MSG_RESOLVE] = {FIXED(resolve)},
+    [MSG_REGISTER_QP] = {FIXED(qp)},
+    [MSG_CONNECT] = {UP_TO(connect.data)},
+    [MSG_READY] = {EMPTY},
+    [MSG_LISTEN] = {FIXED(listen)},
+    [MSG_UNLISTEN] = {EMPTY},
+    [MSG_LEND_QP] = {UP_TO(lend_qp.data)},
+    [MSG_ACCEPT] = {UP_TO(accept.data)},
+    [MSG_REJECT] = {UP_TO(ending.data)},
+    [MSG_CLOSE] = {EMPTY},
+    [MSG_ID_OFFER] = {UP_TO(own_id.payload.data)},
+    [MSG_ID_JUDGE] = {UP_TO(own_id.payload.data)},
+    [MSG_ID_CONCLUDE] = {UP_TO(own_id.payload.data)},
+    [MSG_GET_STATUS] = {EMPTY},
+    [MSG_GET_DEVICES] = {EMPTY},
+    [MSG_GET_BUDGETS] = {EMPTY},
+    [MSG_GET_CONNECTIONS] = {EMPTY},
+    [MSG_GET_LISTENERS] = {EMPTY},
+    [MSG_GET_REJECTS] = {EMPTY},
+    [MSG_MONITOR] = {EMPTY},
+    [MSG_EXPLAIN] = {FIXED(explain)},
+    [MSG_RELOAD] = {EMPTY},
+
+    [MSG_GOODBYE] = {FIXED(failure)},
+    [MSG_KEPT] = {EMPTY},
+    [MSG_WELCOME] = {FIXED(welcome)},
+    [MSG_RESOLVED] = {FIXED(resolved)},
+    [MSG_AGAIN] = {FIXED(again)},
+    [MSG_REPLY] = {UP_TO(reply.data)},
+    [MSG_PLACE] = {FIXED(place)},
+    [MSG_LISTENING] = {FIXED(listening)},
+    [MSG_REQUEST] = {UP_TO(request.data)},
+    [MSG_ESTABLISHED] = {EMPTY},
+    [MSG_ENDED] = {UP_TO(ending.data)},
+    [MSG_RELEASED] = {EMPTY},
+    [MSG_DEVICE_GONE] = {FIXED(device)},
+    [MSG_ID_DECISION] = {UP_TO(id_decision.payload.data)},
+    [MSG_DONE] = {FIXED(failure)},
+    [MSG_STATUS_ROW] = {FIXED(status_row)},
+    [MSG_DEVICE_ROW] = {FIXED(device_row)},
+    [MSG_BUDGET_ROW] = {FIXED(budget_row)},
+    [MSG_CONNECTION_ROW] = {FIXED(connection_row)},
+    [MSG_LISTENER_ROW] = {FIXED(listener_row)},
+    [MSG_HISTORY_ROW] = {FIXED(history_row)},
+    [MSG_LIMIT_ROW] = {FIXED(limit_row)},
+    [MSG_EXPLANATION] = {FIXED(explanation)},
+    [MSG_TEXT_ROW] = {FIXED(text_row)},
+};
+
+/* A blob's length byte comes right before its bytes. */
+static size_t used_size(const struct message *message)
+{
+    size_t end = layouts[message->type].end;
+
+    return layouts[message->type].has_blob ? end + ((const uint8_t *)message)[end - 1] : end;
+}
+
+struct message *message_init(struct message *message, enum message_type type, uint64_t id)
+{
+    memset(message, 0, layouts[type].end);
+    message->type = type;
+    message->id = id;
+    return message;
+}
+
+size_t message_seal(struct message *message)
+{
+    size_t used = used_size(message);
+
+    message->size = (uint16_t)roundup(used, 8);
+    memset((uint8_t *)message + used, 0, message->size - used);
+    return message->size;
+}
+
+static bool wishes_are_valid(const struct wishes *wishes)
+{
+    return wishes->depth[IRDORD_IRD].min <= wishes->depth[IRDORD_IRD].want &&
+           wishes->depth[IRDORD_ORD].min <= wishes->depth[IRDORD_ORD].want &&
+           !((wishes->features_wanted | wishes->features_required) & ~FEATURES_ALL) &&
+           wishes->no_trailer <= 1 && wishes->own_id <= 1;
+}
+
+/* Only one spelling of each address may reach the rules. */
+static bool address_is_valid(const struct address *address, bool optional)
+{
+    struct sockaddr_storage storage;
+    const struct sockaddr *sockaddr = address_to_sockaddr(address, &storage);
+    struct address canonical = sockaddr ? address_from_sockaddr(sockaddr) : (struct address){0};
+
+    return (sockaddr || optional) && memcmp(address, &canonical, sizeof(canonical)) == 0;
+}
+
+static bool request_is_valid(const struct request *request)
+{
+    for (int direction = IRDORD_IRD; direction <= IRDORD_ORD; direction++)
+        if (request->offer[direction].depth > DEPTH_MAX ||
+            request->offer[direction].limit > IRDORD_LIMIT_QUOTA ||
+            request->programmed[direction] > DEPTH_MAX)
+            return false;
+    return true;
+}
+
+static bool body_is_valid(const struct message *m)
+{
+    switch (m->type) {
+    case MSG_RESOLVE:
+        return address_is_valid(&m->resolve.source, true) && m->resolve.source.port == 0 &&
+               address_is_valid(&m->resolve.peer, false) && m->resolve.timeout_ms <= TIMEOUT_MAX_MS;
+    case MSG_CONNECT:
+        return wishes_are_valid(&m->connect.wishes) && m->connect.timeout_ms <= TIMEOUT_MAX_MS;
+    case MSG_LISTEN:
+        return address_is_valid(&m->listen.address, false) && wishes_are_valid(&m->listen.wishes);
+    case MSG_ID_OFFER:
+    case MSG_ID_JUDGE:
+    case MSG_ID_CONCLUDE:
+        return address_is_valid(&m->own_id.local, true) &&
+               address_is_valid(&m->own_id.peer, true) && wishes_are_valid(&m->own_id.wishes) &&
+               request_is_valid(&m->own_id.request);
+    case MSG_EXPLAIN:
+        return address_is_valid(&m->explain.source, false) && m->explain.source.port == 0 &&
+               address_is_valid(&m->explain.peer, false) && wishes_are_valid(&m->explain.wishes);
+    case MSG_REJECT:
+    case MSG_ENDED:
+        return failure_is_valid(&m->ending.failure) && m->ending.failure.code != IRDORD_OK;
+    case MSG_GOODBYE:
+    case MSG_DONE:
+        return failure_is_valid(&m->failure);
+    case MSG_ID_DECISION:
+        return failure_is_valid(&m->id_decision.decision.failure);
+    case MSG_HISTORY_ROW:
+        return failure_is_valid(&m->history_row.failure);
+    case MSG_EXPLANATION:
+        return failure_is_valid(&m->explanation.failure);
+    default:
+        return true;
+    }
+}
+
+int packet_next(struct packet *packet, bool from_daemon, struct message *message,
+                struct failure *failure)
+{
+    const uint8_t *start = packet->bytes + packet->offset;
+    size_t left = packet->size - packet->offset;
+
+    if (left == 0)
+        return 0;
+    if (left < HEADER_SIZE)
+        return failure_detail(failure, IRDORD_ERR_PROTOCOL, "%zu bytes are not a header", left);
+    memcpy(message, start, HEADER_SIZE);
+
+    unsigned type = message->type, size = message->size;
+    if (type >= MSG_TYPES || !layouts[type].end || (type >= MSG_FROM_DAEMON) != from_daemon)
+        return failure_detail(failure, IRDORD_ERR_PROTOCOL, "type %u is unknown", type);
+
+    bool fits = size >= layouts[type].end && size <= MIN(left, sizeof(*message));
+    if (fits)
+        memcpy(message, start, size);
+    if (!fits || size != roundup(used_size(message), 8))
+        return failure_detail(failure, IRDORD_ERR_PROTOCOL, "type %u cannot be %u bytes long", type,
+                              size);
+    if (!body_is_valid(message))
+        return failure_detail(failure, IRDORD_ERR_PROTOCOL, "a field of type %u is out of range",
+                              type);
+    packet->offset += size;
+    return 1;
+}

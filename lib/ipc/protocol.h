@@ -1,0 +1,275 @@
+/*
+ * What libirdord and irdordctl say to irdordd, over a SOCK_SEQPACKET socket. A packet holds one or
+ * more messages, each a header and the body of its type. A body that ends in private data is cut
+ * after the bytes in use. docs/architecture.md shows the sequences.
+ *
+ * Running apps keep their library over an upgrade of the daemon: add types, and change no body.
+ */
+#pragma once
+
+#include "core/address.h"
+#include "core/handshake.h"
+#include "ipc/reports.h"
+
+#include <infiniband/verbs.h>
+
+#define PROTOCOL_VERSION 1
+#define PACKET_SIZE 8192
+
+/* Set in the ids that the daemon gives out, and in no other. */
+#define ID_FROM_DAEMON (UINT64_C(1) << 63)
+
+#define TIMEOUT_MAX_MS 3600000
+
+enum message_type {
+    /* From a client. A packet that starts with HELLO or HOLD_DEVICE may carry a descriptor. */
+    MSG_HELLO = 1,
+    MSG_HOLD_DEVICE,
+    MSG_RESOLVE,
+    MSG_REGISTER_QP,
+    MSG_CONNECT,
+    MSG_READY,
+    MSG_LISTEN,
+    MSG_UNLISTEN,
+    MSG_LEND_QP,
+    MSG_ACCEPT,
+    MSG_REJECT,
+    MSG_CLOSE,
+    MSG_ID_OFFER,
+    MSG_ID_JUDGE,
+    MSG_ID_CONCLUDE,
+    /* Queries have no body, but for EXPLAIN. Each is answered by rows and then DONE. */
+    MSG_GET_STATUS,
+    MSG_GET_DEVICES,
+    MSG_GET_BUDGETS,
+    MSG_GET_CONNECTIONS,
+    MSG_GET_LISTENERS,
+    MSG_GET_REJECTS, /* HISTORY_ROW, oldest first */
+    MSG_MONITOR,     /* DONE at once, then HISTORY_ROW as things happen */
+    MSG_EXPLAIN,     /* LIMIT_ROW for each limit, then EXPLANATION */
+    MSG_RELOAD,      /* TEXT_ROW for each error and warning */
+
+    /* From the daemon. */
+    MSG_FROM_DAEMON = 64,
+    MSG_GOODBYE = MSG_FROM_DAEMON, /* why the daemon hangs up */
+    MSG_KEPT,                      /* before WELCOME: this connection outlived a restart */
+    MSG_WELCOME,
+    MSG_RESOLVED,
+    MSG_AGAIN,
+    MSG_REPLY,
+    MSG_PLACE,
+    MSG_LISTENING,
+    MSG_REQUEST,
+    MSG_ESTABLISHED,
+    MSG_ENDED,
+    MSG_RELEASED, /* the daemon and the kernel are done with an iWARP QP */
+    MSG_DEVICE_GONE,
+    MSG_ID_DECISION,
+    MSG_DONE, /* a failure, whose code is IRDORD_OK on success */
+    MSG_STATUS_ROW,
+    MSG_DEVICE_ROW,
+    MSG_BUDGET_ROW,
+    MSG_CONNECTION_ROW,
+    MSG_LISTENER_ROW,
+    MSG_HISTORY_ROW,
+    MSG_LIMIT_ROW,
+    MSG_EXPLANATION,
+    MSG_TEXT_ROW,
+    MSG_TYPES,
+};
+
+/* Where a QP is made, and all that it takes to bring it to INIT. */
+struct place {
+    uint32_t device; /* the kernel's index */
+    uint16_t pkey_index;
+    uint8_t port_num;
+    uint8_t iwarp;
+};
+
+struct qp_name {
+    uint32_t number;
+    uint32_t has_srq;
+    uint32_t ece_vendor;
+    uint32_t ece_options;
+};
+
+/* How to take an IB or RoCE QP from INIT to RTS. */
+struct qp_recipe {
+    struct ibv_qp_attr attr;
+    int32_t rtr_mask;
+    int32_t rts_mask;
+    uint32_t ece_vendor;
+    uint32_t ece_options;
+};
+
+/* The descriptor, if any, is the client's own rdma_cm channel: proof that it can open one. */
+struct msg_hello {
+    uint32_t version;
+    uint8_t token[16]; /* names the session when the client comes back after a restart */
+    char name[16];
+};
+
+struct msg_welcome {
+    uint64_t epoch; /* the same for as long as connections have survived */
+};
+
+struct msg_device {
+    uint32_t device;
+};
+
+struct msg_resolve {
+    struct address source;
+    struct address peer;
+    uint32_t timeout_ms; /* 0 prepares the id, and keeps it until it goes stale */
+};
+
+struct msg_resolved {
+    struct place place;
+    uint32_t default_ord;
+};
+
+struct msg_connect {
+    struct wishes wishes;
+    struct qp_name qp;
+    struct guess guess; /* from the last AGAIN */
+    uint32_t timeout_ms;
+    uint32_t is_last_try;
+    struct blob data;
+};
+
+/* The id is gone, and its QP free. Start afresh with a new one. */
+struct msg_again {
+    struct guess guess;
+    uint32_t was_sent; /* the try reached the peer */
+};
+
+/* On iWARP the connection is up; else the QP must be readied, and READY sent. */
+struct msg_reply {
+    struct terms terms;
+    struct qp_recipe recipe;
+    struct blob data;
+};
+
+struct msg_listen {
+    struct address address;
+    struct wishes wishes;
+    uint32_t is_resumed; /* keep trying where the address cannot be bound now */
+};
+
+struct msg_listening {
+    struct address address;
+};
+
+/* An iWARP QP that the daemon may accept the listener's next request with. */
+struct msg_lend_qp {
+    uint64_t listener;
+    struct place place;
+    struct qp_name qp;
+    struct blob data;
+};
+
+/* Under the id of a lent QP, it has been accepted already. */
+struct msg_request {
+    uint64_t listener;
+    struct address peer;
+    struct place place;
+    struct terms terms;
+    struct qp_recipe recipe;
+    struct blob data;
+};
+
+struct msg_accept {
+    struct qp_name qp;
+    struct blob data;
+};
+
+/* REJECT from a client, ENDED from the daemon. */
+struct msg_ending {
+    struct failure failure;
+    uint32_t qp_in_use; /* RELEASED will follow */
+    struct blob data;
+};
+
+/* The daemon keeps only the charge of an app's own id, so each message says everything. */
+struct msg_own_id {
+    struct address local;
+    struct address peer;
+    struct wishes wishes;
+    struct request request; /* CONCLUDE: as ID_DECISION gave it */
+    uint32_t device;
+    uint32_t qp_number;
+    uint32_t is_final; /* JUDGE: for the second time, as the app accepts */
+    uint32_t event;    /* CONCLUDE: enum rdma_cm_event_type */
+    int32_t status;
+    struct payload payload;
+};
+
+struct msg_id_decision {
+    struct decision decision;
+    struct request request;
+    struct payload payload; /* the request to send, or else the peer's app data */
+};
+
+struct msg_explain {
+    struct address source; /* the local address that leads to peer; it names the device */
+    struct address peer;
+    struct wishes wishes;
+    uint32_t uid; /* UNSET for the caller's own */
+};
+
+struct message {
+    uint16_t type;
+    uint16_t size; /* with this header; a multiple of 8 */
+    uint32_t reserved;
+    uint64_t id; /* of the connection, listener or query */
+    union {
+        struct msg_hello hello;
+        struct msg_welcome welcome;
+        struct msg_device device;
+        struct msg_resolve resolve;
+        struct msg_resolved resolved;
+        struct qp_name qp;
+        struct msg_connect connect;
+        struct msg_again again;
+        struct msg_reply reply;
+        struct msg_listen listen;
+        struct msg_listening listening;
+        struct place place;
+        struct msg_lend_qp lend_qp;
+        struct msg_request request;
+        struct msg_accept accept;
+        struct msg_ending ending;
+        struct msg_own_id own_id;
+        struct msg_id_decision id_decision;
+        struct msg_explain explain;
+        struct failure failure; /* GOODBYE, DONE */
+        struct status_row status_row;
+        struct device_row device_row;
+        struct budget_row budget_row;
+        struct connection_row connection_row;
+        struct listener_row listener_row;
+        struct history_row history_row;
+        struct limit_row limit_row;
+        struct explanation explanation;
+        struct text_row text_row;
+    };
+};
+
+/* Sets the header and zeroes the body, so that no stray memory is sent. Returns message. */
+struct message *message_init(struct message *message, enum message_type type, uint64_t id);
+
+/* Sets the size from the type and the private data, and returns it. */
+size_t message_seal(struct message *message);
+
+struct packet {
+    size_t size;
+    size_t offset;
+    uint8_t bytes[PACKET_SIZE];
+};
+
+/*
+ * Copies out the packet's next message, with its length and every field checked.
+ * Returns 1, 0 at the packet's end, or -1.
+ */
+int packet_next(struct packet *packet, bool from_daemon, struct message *message,
+                struct failure *failure);

@@ -1,0 +1,81 @@
+#include "util/address_text.h"
+
+#include "core/text.h"
+
+#include <ctype.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int parse_host(struct address *address, const char *text, size_t length,
+                      struct failure *failure)
+{
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
+    char host[NI_MAXHOST];
+
+    if (length >= 2 && text[0] == '[' && text[length - 1] == ']') {
+        text++;
+        length -= 2;
+    }
+    if (length == 0 || (length == 1 && text[0] == '*')) {
+        *address = (struct address){.family = AF_INET};
+        return 0;
+    }
+    if (length >= sizeof(host))
+        return failure_detail(failure, IRDORD_ERR_INVALID, "the host name is too long");
+    *(char *)mempcpy(host, text, length) = '\0';
+
+    int error = getaddrinfo(host, NULL, &hints, &found);
+    if (error)
+        return failure_detail(failure, IRDORD_ERR_INVALID, "%.64s: %s", host, gai_strerror(error));
+    *address = address_from_sockaddr(found->ai_addr);
+    freeaddrinfo(found);
+    if (address_lacks_scope(address))
+        return failure_detail(failure, IRDORD_ERR_INVALID,
+                              "a link-local address needs a scope, as in [%.46s%%eth0]", host);
+    return 0;
+}
+
+int address_parse_host(struct address *address, const char *host, struct failure *failure)
+{
+    return parse_host(address, host, strlen(host), failure);
+}
+
+int address_parse(struct address *address, const char *text, struct failure *failure)
+{
+    const char *colon = strrchr(text, ':');
+    char *end;
+
+    if (!colon || !isdigit((unsigned char)colon[1]) ||
+        (text[0] == '[' ? colon[-1] != ']' : strchr(text, ':') != colon))
+        return failure_detail(failure, IRDORD_ERR_INVALID,
+                              "%.64s is neither HOST:PORT nor [IPV6]:PORT", text);
+
+    unsigned long port = strtoul(colon + 1, &end, 10);
+    if (*end || port > UINT16_MAX)
+        return failure_detail(failure, IRDORD_ERR_INVALID, "%.64s is not a port", colon + 1);
+    if (parse_host(address, text, (size_t)(colon - text), failure) < 0)
+        return -1;
+    address->port = (uint16_t)port;
+    return 0;
+}
+
+char *address_format(char out[ADDRESS_TEXT_SIZE], const struct address *address)
+{
+    struct sockaddr_storage storage;
+    const struct sockaddr *sockaddr = address_to_sockaddr(address, &storage);
+    char raw[ADDRESS_TEXT_SIZE], host[ADDRESS_TEXT_SIZE - sizeof("[]:65535")];
+    bool v6 = address->family == AF_INET6;
+
+    if (!sockaddr ||
+        getnameinfo(sockaddr, sizeof(storage), raw, sizeof(raw), NULL, 0, NI_NUMERICHOST) != 0) {
+        (void)stpcpy(out, "-");
+        return out;
+    }
+    /* The scope is an interface's name, which can hold any byte. */
+    text_printable(host, sizeof(host), raw);
+    (void)snprintf(out, ADDRESS_TEXT_SIZE, "%s%s%s:%u", v6 ? "[" : "", host, v6 ? "]" : "",
+                   address->port);
+    return out;
+}

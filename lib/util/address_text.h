@@ -1,0 +1,16 @@
+/* Addresses as people write them: HOST:PORT, or [IPV6%SCOPE]:PORT. */
+#pragma once
+
+#include "core/address.h"
+#include "core/failure.h"
+
+#define ADDRESS_TEXT_SIZE 72
+
+/* An empty HOST or "*" is the IPv4 wildcard. Looking up a name can block. */
+int address_parse(struct address *address, const char *text, struct failure *failure);
+
+/* The same without a port. */
+int address_parse_host(struct address *address, const char *host, struct failure *failure);
+
+/* No address gives "-". Returns out. */
+char *address_format(char out[ADDRESS_TEXT_SIZE], const struct address *address);
