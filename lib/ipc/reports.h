@@ -98,6 +98,12 @@ enum happening {
     HAPPENED_ENDED,
 };
 
+/* The id of a MONITOR message says which rows are wanted. */
+enum monitor_scope {
+    MONITOR_ALL,
+    MONITOR_FAILURES, /* only HAPPENED_FAILED */
+};
+
 struct history_row {
     uint64_t time_ns; /* CLOCK_REALTIME */
     uint32_t happening;
