@@ -1,5 +1,4 @@
-/* Reads irdord.conf strictly: a file either means exactly what it says, or every fault is listed.
- */
+/* Reads irdord.conf strictly: a file means exactly what it says, or every fault is listed. */
 #pragma once
 
 #include "core/policy.h"
@@ -7,6 +6,15 @@
 #include <stdio.h>
 
 #define CONFIG_DEFAULT_PATH "/etc/irdord/irdord.conf"
+
+/* irdord.conf(5) states these limits. */
+#define CONFIG_MAX_SIZE (16 << 20)
+#define CONFIG_MAX_ENTRIES 100000 /* rules, and again device entries */
+#define CONFIG_MAX_VALUES 1000000
+#define CONFIG_MAX_MESSAGES 1000 /* errors, and again warnings; one more says that it stops */
+
+/* Room for any message, with its NUL. */
+#define CONFIG_MESSAGE_SIZE 1024
 
 /* message is printable and starts with "FILE:LINE: ", or "FILE: " where no line is at fault. */
 typedef void config_report_fn(bool is_error, const char *message, void *arg);
@@ -21,6 +29,8 @@ struct policy *config_load(const char *path, config_report_fn *report, void *arg
 struct policy *config_parse(const char *name, const char *text, size_t size,
                             config_report_fn *report, void *arg);
 
-/* Writes the effective configuration, defaults included, as a file that loads to the same policy.
+/*
+ * Writes the effective configuration, defaults included, as a file that loads to the same policy.
+ * Returns -1 if writing failed.
  */
 int config_print(const struct policy *policy, FILE *out);

@@ -5,6 +5,9 @@ add_library(irdord_core STATIC
     features.c
     handshake.c
     plain.c
+    policy.c
+    policy_index.c
+    policy_patterns.c
     rule.c
     text.c
     trailer.c

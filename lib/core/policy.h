@@ -1,6 +1,7 @@
 /*
  * The operator's configuration, ready to be asked. Every entry that matches applies and the order
  * of entries never matters. The cost of a question does not grow with the rules that do not match.
+ * One thread at a time may ask, because a policy remembers which patterns each device matched.
  */
 #pragma once
 
@@ -58,8 +59,7 @@ struct policy_pool {
     uint32_t reserve;
 };
 
-/* The totals of the rules that select the same connections. A value is UNSET where none is given.
- */
+/* The totals of the rules with the same selectors. One that none gives is UNSET, from "". */
 struct policy_budget {
     uint32_t index; /* below budget_count */
     struct policy_cap ird_quota;

@@ -1,0 +1,127 @@
+#include "config/config.h"
+
+#include "config/precheck.h"
+#include "config/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#define NULL_DEVICE makedev(1, 3)
+
+static int parse_tree(config_t *tree, const char *text, size_t size,
+                      struct diagnostics *diagnostics)
+{
+    char *checked = precheck(text, size, diagnostics);
+
+    if (!checked)
+        return -1;
+
+    int parsed = config_read_string(tree, checked);
+    free(checked);
+    if (!parsed)
+        return diagnose_error(diagnostics, (unsigned)config_error_line(tree), "%s",
+                              config_error_text(tree) ?: "libconfig failed");
+    if (!config_setting_remove(config_root_setting(tree), PRECHECK_SENTINEL))
+        return diagnose_error(diagnostics, 0, "libconfig stopped before the end of the file");
+    return 0;
+}
+
+static struct policy *build(const config_t *tree, struct diagnostics *diagnostics)
+{
+    struct policy_draft draft = read_draft(config_root_setting(tree), diagnostics);
+
+    if (diagnostics->errors) {
+        free(draft.rules);
+        return NULL;
+    }
+
+    struct policy *policy = policy_build(&draft);
+    if (!policy)
+        diagnose_no_memory(diagnostics);
+    return policy;
+}
+
+struct policy *config_parse(const char *name, const char *text, size_t size,
+                            config_report_fn *report, void *arg)
+{
+    struct diagnostics diagnostics = {.file = name, .report = report, .arg = arg};
+    struct policy *policy = NULL;
+    config_t tree;
+
+    if (size > CONFIG_MAX_SIZE) {
+        diagnose_error(&diagnostics, 0, "the file is larger than %d MiB", CONFIG_MAX_SIZE >> 20);
+        return NULL;
+    }
+    config_init(&tree);
+    if (parse_tree(&tree, size ? text : "", size, &diagnostics) == 0)
+        policy = build(&tree, &diagnostics);
+    config_destroy(&tree);
+    return policy;
+}
+
+static int cannot_read(struct diagnostics *diagnostics)
+{
+    return diagnose_error(diagnostics, 0, "cannot read the file: %s", strerror(errno));
+}
+
+/* Stops a byte past the limit. The caller frees *text, even after a failure. */
+static int read_all(int fd, char **text, size_t *size, struct diagnostics *diagnostics)
+{
+    struct stat status;
+    size_t room = 0;
+    ssize_t count;
+
+    if (fstat(fd, &status) < 0)
+        return cannot_read(diagnostics);
+    if (!S_ISREG(status.st_mode) && !(S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE))
+        return diagnose_error(diagnostics, 0, "this is a %s, not a regular file",
+                              S_ISDIR(status.st_mode)    ? "directory"
+                              : S_ISFIFO(status.st_mode) ? "pipe"
+                                                         : "device");
+    do {
+        if (*size == room) {
+            room = MIN(MAX(2 * room, BUFSIZ), CONFIG_MAX_SIZE + 1);
+
+            char *grown = realloc(*text, room);
+            if (!grown)
+                return diagnose_no_memory(diagnostics);
+            *text = grown;
+        }
+        count = TEMP_FAILURE_RETRY(read(fd, *text + *size, room - *size));
+        if (count < 0)
+            return cannot_read(diagnostics);
+        *size += (size_t)count;
+    } while (count > 0 && *size <= CONFIG_MAX_SIZE);
+    return 0;
+}
+
+struct policy *config_load(const char *path, config_report_fn *report, void *arg)
+{
+    const char *file = path ?: CONFIG_DEFAULT_PATH;
+    struct diagnostics diagnostics = {.file = file, .report = report, .arg = arg};
+    struct policy *policy = NULL;
+    struct stat status;
+    char *text = NULL;
+    size_t size = 0;
+
+    /* lstat(), because a link whose target is gone must not pass for "no file". */
+    if (!path && lstat(file, &status) < 0 && errno == ENOENT)
+        return config_parse(file, "", 0, report, arg);
+
+    /* Without O_NONBLOCK, opening a pipe would wait for its writer. */
+    int fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0) {
+        cannot_read(&diagnostics);
+        return NULL;
+    }
+    if (read_all(fd, &text, &size, &diagnostics) == 0)
+        policy = config_parse(file, text, size, report, arg);
+    close(fd);
+    free(text);
+    return policy;
+}

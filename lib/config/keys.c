@@ -1,0 +1,158 @@
+#include "config/keys.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#define DRAFT(member) offsetof(struct policy_draft, member)
+#define RULE(member) offsetof(struct policy_rule, member)
+#define LIMIT(name) DRAFT(limits.settings[SETTING_##name])
+#define SETTING(name) RULE(settings[SETTING_##name])
+
+#define ANY_COUNT 0, INT32_MAX
+#define ANY_ID 0, UNSET - 1
+#define NO_RANGE 0, 0
+/* MPA carries a depth in 14 bits, and the IB CM in 8. */
+#define PEER_DEPTH 0, 16383
+
+static const struct key keys[] = {
+    {"socket_group", PLACE_TOP, KEY_GROUP, DRAFT(host.socket_gid), ANY_ID},
+    {"defaults", PLACE_TOP, KEY_SECTION, PLACE_DEFAULTS, NO_RANGE},
+    {"limits", PLACE_TOP, KEY_SECTION, PLACE_LIMITS, NO_RANGE},
+    {"devices", PLACE_TOP, KEY_SECTION, PLACE_DEVICES, NO_RANGE},
+    {"rules", PLACE_TOP, KEY_SECTION, PLACE_RULES, NO_RANGE},
+
+    {"ird", PLACE_DEFAULTS, KEY_WANT, DRAFT(host.defaults[0]), ANY_COUNT},
+    {"ord", PLACE_DEFAULTS, KEY_WANT, DRAFT(host.defaults[1]), ANY_COUNT},
+
+    {"max_ird", PLACE_LIMITS, KEY_CAP, LIMIT(MAX_IRD), ANY_COUNT},
+    {"max_ord", PLACE_LIMITS, KEY_CAP, LIMIT(MAX_ORD), ANY_COUNT},
+    {"pool_reserve", PLACE_LIMITS, KEY_NUMBER, LIMIT(POOL_RESERVE), 0, 100},
+
+    {"name", PLACE_DEVICES, KEY_PATTERN, RULE(device), NO_RANGE},
+    {"max_ird", PLACE_DEVICES, KEY_CAP, SETTING(MAX_IRD), ANY_COUNT},
+    {"max_ord", PLACE_DEVICES, KEY_CAP, SETTING(MAX_ORD), ANY_COUNT},
+    {"ird_pool", PLACE_DEVICES, KEY_NUMBER, SETTING(IRD_POOL), ANY_COUNT},
+    {"pool_reserve", PLACE_DEVICES, KEY_NUMBER, SETTING(POOL_RESERVE), 0, 100},
+
+    {"name", PLACE_RULES, KEY_NAME, RULE(name), NO_RANGE},
+    {"device", PLACE_RULES, KEY_PATTERN, RULE(device), NO_RANGE},
+    {"peer", PLACE_RULES, KEY_SUBNET, RULE(peer), NO_RANGE},
+    {"port", PLACE_RULES, KEY_NUMBER, RULE(port), 1, UINT16_MAX},
+    {"user", PLACE_RULES, KEY_USER, RULE(uid), ANY_ID},
+    {"max_ird", PLACE_RULES, KEY_CAP, SETTING(MAX_IRD), ANY_COUNT},
+    {"max_ord", PLACE_RULES, KEY_CAP, SETTING(MAX_ORD), ANY_COUNT},
+    {"ird_quota", PLACE_RULES, KEY_NUMBER, SETTING(IRD_QUOTA), ANY_COUNT},
+    {"max_connections", PLACE_RULES, KEY_NUMBER, SETTING(MAX_CONNECTIONS), ANY_COUNT},
+    {"trailer", PLACE_RULES, KEY_BOOLEAN, SETTING(TRAILER), NO_RANGE},
+    {"peer_ird", PLACE_RULES, KEY_NUMBER, SETTING(PEER_IRD), PEER_DEPTH},
+    {"peer_ord", PLACE_RULES, KEY_NUMBER, SETTING(PEER_ORD), PEER_DEPTH},
+    {"tos", PLACE_RULES, KEY_NUMBER, SETTING(TOS), 0, UINT8_MAX},
+    /* An ACK time-out of 0 would never notice a dead peer. */
+    {"ack_timeout", PLACE_RULES, KEY_NUMBER, SETTING(ACK_TIMEOUT), 1, 31},
+    {"retry_count", PLACE_RULES, KEY_NUMBER, SETTING(RETRY_COUNT), 0, 7},
+    {"rnr_retry_count", PLACE_RULES, KEY_NUMBER, SETTING(RNR_RETRY_COUNT), 0, 7},
+    {"allow_low_port", PLACE_RULES, KEY_BOOLEAN, SETTING(ALLOW_LOW_PORT), NO_RANGE},
+};
+
+bool key_at(size_t index, struct key *key)
+{
+    if (index < ARRAY_SIZE(keys)) {
+        *key = keys[index];
+        return true;
+    }
+
+    size_t limit = index - ARRAY_SIZE(keys);
+    if (limit >= USER_LIMITS)
+        return false;
+    /* With no clients allowed, nobody could ask for a reload. */
+    *key = (struct key){user_limit_key(limit),
+                        PLACE_LIMITS,
+                        KEY_NUMBER,
+                        DRAFT(host.per_user) + limit * sizeof(uint32_t),
+                        limit == USER_CLIENTS,
+                        INT32_MAX};
+    return true;
+}
+
+bool key_find(enum place place, const char *name, struct key *key)
+{
+    for (size_t i = 0; key_at(i, key); i++)
+        if (key->place == place && strcmp(key->name, name) == 0)
+            return true;
+    return false;
+}
+
+const char *place_name(enum place place)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        if (keys[i].type == KEY_SECTION && keys[i].offset == place)
+            return keys[i].name;
+    return "the top level";
+}
+
+/* The edits that turn typed into known, where a swap of neighbours is one and case is free. */
+static size_t edit_distance(const char *typed, const char *known)
+{
+    size_t rows = strnlen(typed, NAME_SIZE - 1), columns = strlen(known);
+    uint8_t cost[NAME_SIZE][NAME_SIZE];
+
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = (uint8_t)(i + j);
+                continue;
+            }
+
+            int best = cost[i - 1][j - 1] + (tolower((unsigned char)typed[i - 1]) != known[j - 1]);
+            best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && typed[i - 1] == known[j - 2] && typed[i - 2] == known[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (uint8_t)best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+/* NULL when no key of the place is near. "ird" is near "max_ird", though most of it is missing. */
+static const char *nearest_key(enum place place, const char *name)
+{
+    const char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    struct key key;
+
+    for (size_t i = 0; key_at(i, &key); i++) {
+        if (key.place != place)
+            continue;
+
+        size_t distance = edit_distance(name, key.name);
+        bool overlaps = strlen(name) > 2 && (strstr(key.name, name) || strstr(name, key.name));
+        if (distance < least && (overlaps || distance <= (strlen(key.name) + 1) / 3)) {
+            nearest = key.name;
+            least = distance;
+        }
+    }
+    return nearest;
+}
+
+char *key_advice(char *out, size_t size, enum place place, const char *name)
+{
+    const char *nearest = nearest_key(place, name), *lead = "; it belongs in ";
+    size_t used = 0;
+    struct key key;
+
+    out[0] = '\0';
+    if (nearest)
+        used += (size_t)snprintf(out, size, "; did you mean %s?", nearest);
+    for (enum place other = 0; other < PLACES && used < size; other++) {
+        if (!key_find(other, name, &key))
+            continue;
+        used += (size_t)snprintf(out + used, size - used, "%s%s",
+                                 nearest ? " As written, it belongs in " : lead, place_name(other));
+        nearest = NULL;
+        lead = " or ";
+    }
+    if (!used)
+        (void)snprintf(out, size, "; irdord.conf(5) lists the keys");
+    return out;
+}

@@ -1,0 +1,10 @@
+/* Checks libconfig's tree of a prechecked file against the keys, and copies it into a draft. */
+#pragma once
+
+#include "config/diagnostics.h"
+#include "core/policy_draft.h"
+
+#include <libconfig.h>
+
+/* The draft is sound only if no error was reported. Its rules are the caller's either way. */
+struct policy_draft read_draft(const config_setting_t *root, struct diagnostics *diagnostics);
