@@ -24,7 +24,7 @@ class Daemon:
                  prefix: Sequence[str]) -> None:
         self.config_path = f"/tmp/irdord-{next(_serial)}.conf"
         host.write(self.config_path, config)
-        host.write("/run/irdord/.lab", "")  # makes the directory, which a stopped service removes
+        host.channel.call("make_directory", path="/run/irdord")  # a stopped service removes it
         self.process = host.spawn(*prefix, program, "--config", self.config_path, env=env)
         self.pid = self.process.pid
         self._ended = False

@@ -30,6 +30,9 @@ EDITS = [
     ("rxe/rxe.c", r"RXE_MAX_QP_RD_ATOM", "next_ird"),
     ("rxe/rxe.c", r"RXE_MAX_QP_INIT_RD_ATOM", "next_ord"),
     ("rxe/rxe_qp.c", r"(max_rd_atomic > rxe->attr\.)max_qp_rd_atom", r"\1max_qp_init_rd_atom"),
+    # A packet that the netdev drops is merely lost, as on an adapter. As shipped it ends its QP,
+    # even QP 1, which leaves a device that can never connect again after a link flap.
+    ("rxe/rxe_net.c", r"err = (rxe_send\(skb, pkt\));", r"err = min(\1, 0);"),
     ("siw/siw_main.c", r"u_char mpa_version =.*",
      r"\g<0>" + LIMITS + "module_param(mpa_version, byte, 0644);"),
     ("siw/siw_main.c", r"SIW_MAX_IRD_QP", "next_ird"),

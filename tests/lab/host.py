@@ -3,7 +3,6 @@
 import contextlib
 import shlex
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from . import faults
@@ -121,7 +120,7 @@ class Host:
     def finish_test(self) -> list[str]:
         """Undoes what a test did, and returns all that went wrong unseen by it."""
         problems = []
-        for step in (self.cleanup.close, partial(self.channel.call, "kill_descendants")):
+        for step in (self.cleanup.close, self._kill_processes):
             try:
                 step()
             except LabError as error:
@@ -137,3 +136,6 @@ class Host:
         self._processes, self._log = [], []
         self.channel.forget_requests()
         return "\n".join(parts)
+
+    def _kill_processes(self) -> None:
+        self.channel.call("kill_descendants")

@@ -38,12 +38,15 @@ class Wire:
         return self.ipv4(99)
 
     def setup(self, end: int) -> list[str]:
-        """Commands for ip(8). Packets for the silent address reach the peer, which drops them."""
-        netdev = f"eth{self.index}"
+        """Commands for ip(8) that bring one end up."""
+        netdev, far = f"eth{self.index}", 3 - end
+        # Fixed neighbours: an ARP exchange lost in one test must not fail the next, and packets
+        # for the silent address go to the peer, which drops them.
         return [f"address add {self.ipv4(end)}/24 dev {netdev}",
                 f"address add {self.ipv6(end)}/64 dev {netdev} nodad",
                 f"link set {netdev} up",
-                f"neighbour add {self.silent} lladdr {self.mac(3 - end)} dev {netdev}"]
+                *(f"neighbour add {address} lladdr {self.mac(far)} dev {netdev}"
+                  for address in (self.ipv4(far), self.silent))]
 
 
 WIRES = [Wire(0, "rxe", "192.0.2"), Wire(1, "siw", "198.51.100")]
@@ -106,6 +109,19 @@ class Link:
                 sender.cleanup.callback(self._clear_netem, sender)
 
     @contextlib.contextmanager
+    def down(self, host: Host) -> Iterator[None]:
+        """Pulls the host's cable for the block.
+
+        `ip link set down` would take the routes too, and one CM message without a route puts
+        rxe's QP 1 in error until the device is made anew.
+        """
+        self._set_carrier(host, False)
+        try:
+            yield
+        finally:
+            self._set_carrier(host, True)
+
+    @contextlib.contextmanager
     def capture(self) -> Iterator[Path]:
         """Records both directions in a pcap file on the host, complete when the block ends."""
         name = f"capture{next(_captures)}"
@@ -120,6 +136,12 @@ class Link:
     def _want(self, a: Limits, b: Limits) -> None:
         self.b.devices[self._driver].limits = b
         self.a.devices[self._driver].limits = a
+
+    def _set_carrier(self, host: Host, up: bool) -> None:
+        host.settle_devices()
+        host.machine.command("set_link", {"name": self.netdev, "up": up})
+        host.sh(f"until grep -qx {'up' if up else 'down'} /sys/class/net/{self.netdev}/operstate; "
+                "do sleep 0.05; done")
 
     def _clear_netem(self, host: Host) -> None:
         if host in self._delayed:

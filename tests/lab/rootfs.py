@@ -16,7 +16,7 @@ HOST_FILES = ["etc/ld.so.cache", "etc/ld.so.conf", "etc/ld.so.conf.d/*", "etc/li
 GUEST_FILES = {"agent.py": "/lab", "lab-agent.service": "/etc/systemd/system",
                "journald.conf": "/etc/systemd"}
 DIRECTORIES = {"/tmp": 0o1777, "/var/tmp": 0o1777, REPORTS: 0o1777, EXCHANGE: 0o755,
-               "/run/irdord": 0o755, "/var/log": 0o755, "/root": 0o755}
+               "/var/log": 0o755, "/root": 0o755}
 
 # LeakSanitizer needs ptrace, which a hardened unit forbids; a directly run daemon is checked.
 SERVICE_DEFAULTS = f"""[Manager]

@@ -92,15 +92,25 @@ def test_ipv6_global_and_link_local(transport):
 
 
 @pytest.mark.parametrize("cause", ["silent address", "no answer", "netem"])
-def test_a_connect_can_be_left_waiting(iwarp, cause):
-    _, address = listen(iwarp, *(["--no-answer"] if cause == "no answer" else []))
+def test_a_connect_can_be_left_waiting(transport, cause):
+    _, address = listen(transport, *(["--no-answer"] if cause == "no answer" else []))
     if cause == "netem":
-        iwarp.netem("loss 100%")
+        transport.netem("loss 100%")
     elif cause == "silent address":
-        address = f"{iwarp.silent}:{iwarp.port()}"
-    client = iwarp.a.spawn("plain", "connect", address)
+        address = f"{transport.silent}:{transport.port()}"
+    client = transport.a.spawn("plain", "connect", address)
     with pytest.raises(LabTimeout):
         client.line(timeout=1)
+
+
+def test_a_link_goes_down_and_comes_back(transport):
+    with transport.down(transport.a):
+        assert "NO-CARRIER" in transport.a.run("ip", "link", "show", transport.netdev).out
+        client = transport.a.spawn("plain", "connect", f"{transport.addr_b}:{transport.port()}")
+        with pytest.raises(LabTimeout):
+            client.line(timeout=1)
+    _, address = listen(transport)
+    assert transport.a.run("plain", "connect", address, "--reads", 1).status == 0
 
 
 def test_a_capture_shows_the_request(link):

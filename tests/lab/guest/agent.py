@@ -98,8 +98,11 @@ class Agent:
         if child in self.children:
             os.kill(self.children[child].process.pid, number)
 
+    def make_directory(self, path: str) -> None:
+        os.makedirs(path, exist_ok=True)
+
     def write(self, path: str, data: str) -> None:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        self.make_directory(os.path.dirname(path) or ".")
         with open(path, "wb") as file:
             file.write(data.encode("latin-1"))
 
