@@ -205,6 +205,7 @@ static void say_shortfall(struct sentence *sentence, const struct failure *failu
 {
     bool local = failure->side == IRDORD_SIDE_LOCAL;
     bool depth = failure->quantity <= IRDORD_ORD;
+    bool budget = failure->limit == IRDORD_LIMIT_POOL || failure->limit == IRDORD_LIMIT_QUOTA;
     /* Our ORD is bound by the peer's IRD, and the other way round. */
     unsigned theirs = depth && !local ? !failure->quantity : failure->quantity;
     const char *space = *detail ? " " : "";
@@ -220,7 +221,9 @@ static void say_shortfall(struct sentence *sentence, const struct failure *failu
     else if (failure->limit == IRDORD_LIMIT_POLICY)
         say(sentence, "%s policy%s%s has max_%s %u", whose(failure), space, detail,
             quantities[theirs].name, failure->limit_value);
-    else if (failure->limit == IRDORD_LIMIT_POOL || failure->limit == IRDORD_LIMIT_QUOTA)
+    else if (budget && !local && failure->limit_value == 0)
+        say(sentence, "the peer's IRD %s has no more to give", limits[failure->limit]);
+    else if (budget)
         say(sentence, "%s IRD %s%s%s of %u has no more to give", whose(failure),
             limits[failure->limit], space, detail, failure->limit_value);
     else

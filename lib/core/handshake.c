@@ -50,19 +50,21 @@ static int malformed(struct failure *failure, const char *why)
     return -1;
 }
 
-/* Some iWARP drivers raise an ORD of 0 to 1, or refuse an IRD of 0, so the IRD is at least 1. */
-static int keep_one_ird(const struct host *host, uint8_t *programmed, struct failure *failure)
+/*
+ * Settles the IRD to program and charge, and checks it against the budgets. Some iWARP drivers
+ * raise an ORD of 0 to 1, or refuse an IRD of 0, so there it is at least 1 whatever the policy.
+ */
+static int settle_charge(const struct host *host, uint8_t *ird, struct failure *failure)
 {
     struct host uncapped = *host;
 
-    if (!host->iwarp || *programmed > 0 || host->device[IRDORD_IRD] == 0)
-        return 0;
+    if (host->iwarp && *ird == 0 && host->device[IRDORD_IRD] > 0)
+        *ird = 1;
     uncapped.policy[IRDORD_IRD] = DEPTH_MAX;
 
-    struct offer ceiling = rule_ceiling(&uncapped, IRDORD_IRD, 1);
-    if (ceiling.depth == 0)
-        return rule_refuse(failure, IRDORD_IRD, IRDORD_SIDE_LOCAL, &ceiling, 1);
-    *programmed = 1;
+    struct offer ceiling = rule_ceiling(&uncapped, IRDORD_IRD, *ird);
+    if (*ird > ceiling.depth)
+        return rule_refuse(failure, IRDORD_IRD, IRDORD_SIDE_LOCAL, &ceiling, *ird);
     return 0;
 }
 
@@ -76,24 +78,27 @@ static void program_iwarp(const struct host *host, const struct wishes *wishes, 
                           struct request *request)
 {
     const struct offer *ord = &request->offer[IRDORD_ORD];
-    uint32_t peer_ird = host->peer[IRDORD_IRD];
+    const struct wish *ird = &wishes->depth[IRDORD_IRD];
+    uint32_t peer_ird = host->peer[IRDORD_IRD], peer_ord = host->peer[IRDORD_ORD];
 
     request->safe_ord = ord_for(ord, peer_ird == UNSET ? 1 : depth_round_down(peer_ird));
     request->programmed[IRDORD_ORD] = guess.serves == UNSET || wishes->no_trailer
                                           ? request->safe_ord
                                           : ord_for(ord, guess.serves);
     request->final = guess.final || wishes->own_id;
-    /* This peer will not say what it issues, so serve all that we can. */
-    if (wishes->no_trailer && host->peer[IRDORD_ORD] == UNSET)
+
+    /* The peer may be plain, and the IRD cannot be raised later to cover what it issues. */
+    if (peer_ord != UNSET)
         request->programmed[IRDORD_IRD] =
-            (uint8_t)rule_ceiling(host, IRDORD_IRD, wishes->depth[IRDORD_IRD].min).depth;
+            (uint8_t)depth_round_up(rule_offer(host, ird, IRDORD_IRD, peer_ord).depth);
+    else if (wishes->no_trailer)
+        request->programmed[IRDORD_IRD] = (uint8_t)rule_ceiling(host, IRDORD_IRD, ird->min).depth;
 }
 
 int handshake_request(const struct host *host, const struct wishes *wishes, struct guess guess,
                       struct request *request, struct payload *payload, struct failure *failure)
 {
     size_t room = trailer_room(TRAILER_REQUEST, host->iwarp, !wishes->no_trailer);
-    uint32_t peer_ord = host->peer[IRDORD_ORD] == UNSET ? 0 : host->peer[IRDORD_ORD];
 
     if (payload->data.length > room)
         return failure_too_long(failure, payload->data.length, room);
@@ -106,15 +111,14 @@ int handshake_request(const struct host *host, const struct wishes *wishes, stru
     for (int direction = IRDORD_ORD; direction >= IRDORD_IRD; direction--) {
         struct offer *offer = &request->offer[direction];
 
-        *offer = rule_offer(host, &wishes->depth[direction], direction,
-                            direction == IRDORD_IRD ? peer_ord : 0);
+        *offer = rule_offer(host, &wishes->depth[direction], direction, 0);
         if (offer->depth < offer->min)
             return rule_refuse(failure, direction, IRDORD_SIDE_LOCAL, offer, offer->min);
         request->programmed[direction] = (uint8_t)depth_round_up(offer->depth);
     }
     if (host->iwarp)
         program_iwarp(host, wishes, guess, request);
-    if (keep_one_ird(host, &request->programmed[IRDORD_IRD], failure) < 0)
+    if (settle_charge(host, &request->programmed[IRDORD_IRD], failure) < 0)
         return -1;
 
     payload->responder_resources = request->programmed[IRDORD_IRD];
@@ -141,7 +145,6 @@ static enum verdict fit_fixed_ord(const struct host *host, const struct request 
     if (fixed < MAX(needed, 1) && fixed < terms->depth[IRDORD_IRD]) {
         decision->failure.needed = MAX(needed, 1);
         decision->failure.available = fixed;
-        decision->failure.limit_value = 0;
         return VERDICT_REFUSED;
     }
     if (fixed < terms->depth[IRDORD_IRD]) {
@@ -167,12 +170,17 @@ static enum verdict judge_request(const struct host *host, const struct wishes *
         struct offer ours = rule_offer(host, &wishes->depth[direction], direction, theirs->min);
 
         if (rule_agree(&decision->terms, direction, &ours, theirs, &decision->failure) < 0)
-            return VERDICT_REFUSED;
+            verdict = VERDICT_REFUSED;
+        /* A passing shortage must not hide a refusal in the other direction that will last. */
+        if (verdict == VERDICT_REFUSED && !decision->failure.retryable)
+            break;
         if (direction == IRDORD_IRD)
             decision->serves = ours.depth;
     }
-    /* An app that owns its id may want more of the next connection, and will serve a surplus. */
-    if (wishes->own_id)
+    if (verdict == VERDICT_REFUSED)
+        return verdict;
+    /* The app has lowered this connection's wants. The next request is judged without them. */
+    if (final)
         decision->serves = rule_ceiling(host, IRDORD_IRD, ird_needed).depth;
 
     decision->terms.verified = true;
@@ -216,7 +224,7 @@ void handshake_judge(const struct host *host, const struct wishes *wishes, bool 
 
     if (decision->verdict != VERDICT_AGREED)
         return;
-    if (keep_one_ird(host, &terms->programmed[IRDORD_IRD], &decision->failure) < 0)
+    if (settle_charge(host, &terms->programmed[IRDORD_IRD], &decision->failure) < 0)
         decision->verdict = VERDICT_REFUSED;
     else if (host->iwarp && decision->native[IRDORD_IRD] == 0)
         decision->native[IRDORD_IRD] = terms->programmed[IRDORD_IRD];
@@ -327,13 +335,12 @@ void handshake_replied(const struct host *host, const struct wishes *wishes,
             result = plain_replied(host, wishes, request, payload, decision);
     }
 
-    if (result < 0) {
+    /* An app that owns its id hands the request back, so nothing in it proves a charge. */
+    if (result < 0 || settle_charge(host, &terms->programmed[IRDORD_IRD], &decision->failure) < 0) {
         if (decision->failure.code == IRDORD_ERR_BUSY)
             decision->verdict = VERDICT_AGAIN;
         return;
     }
-    if (host->iwarp && terms->programmed[IRDORD_IRD] == 0)
-        terms->programmed[IRDORD_IRD] = MIN(request->programmed[IRDORD_IRD], 1);
     name_bounds(terms);
     decision->verdict = VERDICT_AGREED;
 }
@@ -348,10 +355,10 @@ static void take_refusal(const struct request *request, const struct failure *re
     if (failure->code == IRDORD_ERR_PROTOCOL || failure->code == IRDORD_ERR_VERSION)
         failure->side = IRDORD_SIDE_REMOTE;
     if (failure->code == IRDORD_ERR_BUSY) {
-        decision->serves = MIN(failure->limit_value, DEPTH_MAX);
+        decision->serves = failure->limit_value <= DEPTH_MAX ? failure->limit_value : UNSET;
         failure->limit_value = 0;
     }
-    /* The request had no room for the raw value of our own limit. */
+    /* The request had no room for the size of our budget, or what it could give later. */
     if (failure->code == IRDORD_ERR_UNSATISFIABLE && failure->side == IRDORD_SIDE_LOCAL) {
         const struct offer *offer = &request->offer[failure->quantity];
 
@@ -400,6 +407,9 @@ void handshake_rejected(const struct request *request, bool iwarp, int status, s
         data->length = 0;
     } else if (trailer.type == TRAILER_NONE) {
         take_plain_reject(iwarp, status, data, decision);
+        /* A driver resets the connection when it cannot serve an ORD that we only guessed. */
+        if (iwarp && data->length == 0 && request->programmed[IRDORD_ORD] > request->safe_ord)
+            decision->verdict = VERDICT_AGAIN;
     } else if (trailer.type == TRAILER_REFUSAL) {
         take_refusal(request, &trailer.refusal, decision);
     } else if (trailer.type == TRAILER_COUNTER && iwarp) {

@@ -6,8 +6,7 @@ struct peer {
     uint32_t ord;
 };
 
-/* A rule stands in for what the wire does not say, and can lower an IRD that the wire overstates.
- */
+/* A rule stands in for what the wire does not say, and can lower an IRD that it overstates. */
 static struct peer peer_from(const struct host *host, const struct payload *payload,
                              enum event_depths depths)
 {
@@ -22,17 +21,20 @@ static struct peer peer_from(const struct host *host, const struct payload *payl
 }
 
 /* User space cannot see the MPA version, so whatever version 1 would show counts as unknown. */
+static bool shows_mpa1(const struct host *host, const struct payload *payload)
+{
+    uint32_t blank = host->iwarp->request_on_mpa1;
+    bool own = blank == DEPTHS_OWN_MAXIMUM;
+
+    return payload->responder_resources == (own ? (uint8_t)host->device[IRDORD_IRD] : blank) &&
+           payload->initiator_depth == (own ? (uint8_t)host->device[IRDORD_ORD] : blank);
+}
+
 static enum event_depths request_depths(const struct host *host, const struct payload *payload)
 {
     if (!host->iwarp)
         return DEPTHS_AS_IB;
-
-    uint32_t blank = host->iwarp->request_on_mpa1;
-    bool own = blank == DEPTHS_OWN_MAXIMUM;
-    if (payload->responder_resources == (own ? (uint8_t)host->device[IRDORD_IRD] : blank) &&
-        payload->initiator_depth == (own ? (uint8_t)host->device[IRDORD_ORD] : blank))
-        return DEPTHS_MEANINGLESS;
-    return host->iwarp->request;
+    return shows_mpa1(host, payload) ? DEPTHS_MEANINGLESS : host->iwarp->request;
 }
 
 /* With MPA version 1, the event repeats what we asked for. Some drivers raise an ORD of 0. */
@@ -41,6 +43,9 @@ static enum event_depths reply_depths(const struct host *host, const struct requ
 {
     if (!host->iwarp)
         return DEPTHS_AS_IB;
+    /* cxgb4 shows its own maximum instead, as in a request. */
+    if (host->iwarp->request_on_mpa1 == DEPTHS_OWN_MAXIMUM && shows_mpa1(host, payload))
+        return DEPTHS_MEANINGLESS;
 
     bool swapped = host->iwarp->established == DEPTHS_SWAPPED;
     unsigned ird = swapped ? payload->initiator_depth : payload->responder_resources;
@@ -67,9 +72,9 @@ static int agree_ord(struct decision *decision, const struct offer *ours, uint32
     return -1;
 }
 
-/* The peer's ORD cannot be lowered: serve all of it, or refuse. */
+/* The peer's ORD cannot be lowered: serve all of it, or refuse. Our request promised some IRD. */
 static int cover(const struct host *host, const struct wishes *wishes, uint32_t peer_ord,
-                 struct decision *decision)
+                 uint32_t promised, struct decision *decision)
 {
     struct wish wish = wishes->depth[IRDORD_IRD];
 
@@ -79,8 +84,11 @@ static int cover(const struct host *host, const struct wishes *wishes, uint32_t 
     struct offer ours = rule_offer(host, &wish, IRDORD_IRD, peer_ord);
     struct offer theirs = offer_of(peer_ord, peer_ord);
     /* A want of 3 is programmed as 4, and so covers an ORD of 4. */
-    theirs.min = depth_round_up(ours.depth) >= peer_ord ? 0 : peer_ord;
-    return rule_agree(&decision->terms, IRDORD_IRD, &ours, &theirs, &decision->failure);
+    theirs.min = MAX(depth_round_up(ours.depth), promised) >= peer_ord ? 0 : peer_ord;
+    if (rule_agree(&decision->terms, IRDORD_IRD, &ours, &theirs, &decision->failure) < 0)
+        return -1;
+    decision->terms.programmed[IRDORD_IRD] = (uint8_t)depth_round_up(peer_ord);
+    return 0;
 }
 
 /* The peer's ORD is unknown: serve all that we can. */
@@ -106,17 +114,20 @@ int plain_judge(const struct host *host, const struct wishes *wishes, const stru
     struct terms *terms = &decision->terms;
     int result;
 
+    /* The ORD goes first, since no retry cures its refusal. */
+    if (agree_ord(decision, &ord, peer.ird) < 0)
+        return -1;
     if (!host->iwarp) {
         struct offer ours = rule_offer(host, &wishes->depth[IRDORD_IRD], IRDORD_IRD, 0);
         struct offer theirs = offer_of(peer.ord, peer.ord);
 
         result = rule_agree(terms, IRDORD_IRD, &ours, &theirs, &decision->failure);
     } else if (peer.ord != UNSET) {
-        result = cover(host, wishes, peer.ord, decision);
+        result = cover(host, wishes, peer.ord, 0, decision);
     } else {
         result = cover_unknown(host, wishes, decision);
     }
-    if (result < 0 || agree_ord(decision, &ord, peer.ird) < 0)
+    if (result < 0)
         return -1;
 
     terms->verified = peer.ird != UNSET && peer.ord != UNSET;
@@ -126,54 +137,52 @@ int plain_judge(const struct host *host, const struct wishes *wishes, const stru
     return 0;
 }
 
+/* An app that owns its id cannot be told to hold back, so its QP must keep to the policy. */
+static int check_own_ord(const struct host *host, uint32_t held_ord, struct failure *failure)
+{
+    struct offer cap = offer_of(host->policy[IRDORD_ORD], host->policy[IRDORD_ORD]);
+
+    cap.limit = IRDORD_LIMIT_POLICY;
+    if (held_ord > cap.depth)
+        return rule_refuse(failure, IRDORD_ORD, IRDORD_SIDE_LOCAL, &cap, held_ord);
+    return 0;
+}
+
 int plain_replied(const struct host *host, const struct wishes *wishes,
                   const struct request *request, const struct payload *payload,
                   struct decision *decision)
 {
     enum event_depths depths = reply_depths(host, request, payload);
     struct peer peer = peer_from(host, payload, depths);
-    struct offer ord = request->offer[IRDORD_ORD];
+    const struct offer *ird = &request->offer[IRDORD_IRD];
     struct terms *terms = &decision->terms;
-    uint32_t held_ird = request->programmed[IRDORD_IRD];
-    uint32_t held_ord = request->programmed[IRDORD_ORD];
+    uint8_t held_ird = request->programmed[IRDORD_IRD];
+    uint8_t held_ord = request->programmed[IRDORD_ORD];
 
-    if (depths == DEPTHS_MEANINGLESS) {
-        /* The QP keeps what it was given at connect. */
-        if (held_ord > request->safe_ord)
-            return failure_set(&decision->failure, IRDORD_ERR_BUSY);
-        if (peer.ord != UNSET && peer.ord > held_ird)
-            return rule_refuse(&decision->failure, IRDORD_IRD, IRDORD_SIDE_LOCAL,
-                               &request->offer[IRDORD_IRD], peer.ord);
-    } else {
+    /* Where the event says nothing, the QP keeps what it was given at connect. */
+    if (depths != DEPTHS_MEANINGLESS)
         held_ord = depths == DEPTHS_AS_IB ? payload->initiator_depth : payload->responder_resources;
-    }
+    else if (held_ord != request->safe_ord)
+        return failure_set(&decision->failure, IRDORD_ERR_BUSY);
 
-    if (peer.ord != UNSET && peer.ord > held_ird) {
-        if (cover(host, wishes, peer.ord, decision) < 0)
-            return -1;
-    } else {
-        struct offer theirs = offer_of(MIN(peer.ord, DEPTH_MAX), peer.ord);
-
-        if (rule_agree(terms, IRDORD_IRD, &request->offer[IRDORD_IRD], &theirs,
-                       &decision->failure) < 0)
-            return -1;
-        if (peer.ord == UNSET)
-            terms->programmed[IRDORD_IRD] = (uint8_t)held_ird;
-    }
-
-    ord.depth = MIN(ord.depth, host->iwarp ? MAX(held_ord, ord.min) : DEPTH_MAX);
-    if (agree_ord(decision, &ord, peer.ird) < 0)
+    if (agree_ord(decision, &request->offer[IRDORD_ORD], peer.ird) < 0)
         return -1;
-    if (host->iwarp || wishes->own_id) {
-        terms->programmed[IRDORD_ORD] = (uint8_t)held_ord;
-        /* Such an app cannot be told to hold back, so the QP itself must keep to the policy. */
-        if (wishes->own_id && held_ord > host->policy[IRDORD_ORD]) {
-            struct offer cap = offer_of(host->policy[IRDORD_ORD], host->policy[IRDORD_ORD]);
-
-            cap.limit = IRDORD_LIMIT_POLICY;
-            return rule_refuse(&decision->failure, IRDORD_ORD, IRDORD_SIDE_LOCAL, &cap, held_ord);
-        }
-    }
+    if (wishes->own_id && check_own_ord(host, held_ord, &decision->failure) < 0)
+        return -1;
+    if (host->iwarp || wishes->own_id)
+        terms->programmed[IRDORD_ORD] = held_ord;
     terms->verified = peer.ird != UNSET && peer.ord != UNSET;
+
+    if (peer.ord == UNSET) {
+        struct offer theirs = offer_of(DEPTH_MAX, DEPTH_MAX);
+        int result = rule_agree(terms, IRDORD_IRD, ird, &theirs, &decision->failure);
+
+        terms->programmed[IRDORD_IRD] = held_ird;
+        return result;
+    }
+    if (cover(host, wishes, peer.ord, held_ird, decision) < 0)
+        return -1;
+    if (depths == DEPTHS_MEANINGLESS && peer.ord > held_ird)
+        return rule_refuse(&decision->failure, IRDORD_IRD, IRDORD_SIDE_LOCAL, ird, peer.ord);
     return 0;
 }

@@ -55,15 +55,29 @@ static bool is_budget(const struct offer *offer)
     return offer->limit == IRDORD_LIMIT_POOL || offer->limit == IRDORD_LIMIT_QUOTA;
 }
 
-/* On a tie the earlier limit stands, so those that no retry can cure are applied first. */
-static void lower(struct offer *offer, uint32_t depth, enum irdord_limit limit, uint32_t value)
+/* On a tie, the limit that a retry would raise least stands, and then the earlier. */
+static void lower(struct offer *offer, uint32_t depth, uint32_t at_best, enum irdord_limit limit,
+                  uint32_t value)
 {
-    offer->at_best = MIN(offer->at_best, depth_round_down(value));
-    if (depth < offer->depth) {
+    if (depth < offer->depth || (depth == offer->depth && at_best < offer->at_best)) {
         offer->depth = depth;
         offer->limit = limit;
         offer->limit_value = value;
     }
+    offer->at_best = MIN(offer->at_best, at_best);
+}
+
+static void lower_to_cap(struct offer *offer, enum irdord_limit limit, uint32_t value)
+{
+    lower(offer, depth_round_down(value), depth_round_down(value), limit, value);
+}
+
+static uint32_t budget_gives(uint32_t free, uint32_t reserve, uint32_t needed)
+{
+    uint32_t open = depth_round_down(free - MIN(free, reserve));
+    uint32_t at_minimum = MIN(depth_round_up(MAX(needed, 1)), depth_round_down(free));
+
+    return MAX(open, at_minimum);
 }
 
 static void lower_to_budget(struct offer *offer, const struct budget *budget,
@@ -72,10 +86,10 @@ static void lower_to_budget(struct offer *offer, const struct budget *budget,
     if (budget->size == UNSET)
         return;
 
-    uint32_t open = depth_round_down(budget->free - MIN(budget->free, budget->reserve));
-    uint32_t at_minimum = MIN(depth_round_up(MAX(needed, 1)), depth_round_down(budget->free));
+    uint32_t now = budget_gives(budget->free, budget->reserve, needed);
+    uint32_t unused = budget_gives(budget->size, budget->reserve, needed);
 
-    lower(offer, MAX(MAX(open, at_minimum), held), limit, budget->size);
+    lower(offer, MAX(now, held), MAX(unused, held), limit, budget->size);
 }
 
 struct offer rule_ceiling(const struct host *host, enum irdord_quantity direction, uint32_t needed)
@@ -85,8 +99,8 @@ struct offer rule_ceiling(const struct host *host, enum irdord_quantity directio
     uint32_t policy = MIN(host->policy[direction], DEPTH_MAX);
 
     if (device <= DEPTH_MAX)
-        lower(&ceiling, depth_round_down(device), IRDORD_LIMIT_DEVICE, device);
-    lower(&ceiling, depth_round_down(policy), IRDORD_LIMIT_POLICY, policy);
+        lower_to_cap(&ceiling, IRDORD_LIMIT_DEVICE, device);
+    lower_to_cap(&ceiling, IRDORD_LIMIT_POLICY, policy);
     if (direction == IRDORD_IRD) {
         lower_to_budget(&ceiling, &host->quota, IRDORD_LIMIT_QUOTA, needed, host->held);
         lower_to_budget(&ceiling, &host->pool, IRDORD_LIMIT_POOL, needed, host->held);

@@ -51,13 +51,24 @@ size_t trailer_room(enum trailer_type type, bool iwarp, bool with_trailer)
     return with_trailer ? capacity - layouts[type].size : capacity;
 }
 
+/* A device's or a policy's limit travels unrounded, so that both hosts can name it. */
+static bool travels_raw(uint32_t limit)
+{
+    return limit == IRDORD_LIMIT_DEVICE || limit == IRDORD_LIMIT_POLICY;
+}
+
+static uint8_t encode_offer(const struct offer *offer)
+{
+    return (uint8_t)(travels_raw(offer->limit) ? offer->limit_value : offer->depth);
+}
+
 static void encode_request(uint8_t *out, const struct request *request)
 {
     const struct offer *ird = &request->offer[IRDORD_IRD], *ord = &request->offer[IRDORD_ORD];
     unsigned ord_exponent = (unsigned)__builtin_ffs(request->programmed[IRDORD_ORD]);
 
-    out[0] = (uint8_t)ird->depth;
-    out[1] = (uint8_t)ord->depth;
+    out[0] = encode_offer(ird);
+    out[1] = encode_offer(ord);
     out[2] = (uint8_t)ird->min;
     out[3] = (uint8_t)ord->min;
     out[4] = (uint8_t)(ord_exponent << 4 | (request->final ? FINAL_BIT : 0) | ird->limit);
@@ -65,17 +76,19 @@ static void encode_request(uint8_t *out, const struct request *request)
                        (request->features_offered & FEATURES_SHARED));
 }
 
-static bool decode_offer(struct offer *offer, uint32_t depth, uint32_t min, uint32_t limit)
+/* There is no room for a budget's size, nor for what it could give later. */
+static bool decode_offer(struct offer *offer, uint32_t value, uint32_t min, uint32_t limit)
 {
-    bool curable = limit == IRDORD_LIMIT_POOL || limit == IRDORD_LIMIT_QUOTA;
+    bool budget = limit == IRDORD_LIMIT_POOL || limit == IRDORD_LIMIT_QUOTA;
+    uint32_t depth = travels_raw(limit) ? depth_round_down(value) : value;
 
     *offer = (struct offer){.depth = depth,
                             .min = min,
                             .want = depth,
                             .limit = limit,
-                            .limit_value = depth,
-                            .at_best = curable ? DEPTH_MAX : depth};
-    return min <= depth && depth <= DEPTH_MAX && limit <= IRDORD_LIMIT_QUOTA;
+                            .limit_value = budget ? 0 : value,
+                            .at_best = budget ? DEPTH_MAX : depth};
+    return min <= depth && value <= DEPTH_MAX && limit <= IRDORD_LIMIT_QUOTA;
 }
 
 static bool decode_request(const uint8_t *in, struct request *request)
@@ -90,7 +103,8 @@ static bool decode_request(const uint8_t *in, struct request *request)
     };
     return decode_offer(&request->offer[IRDORD_IRD], in[0], in[2], in[4] & 7) &&
            decode_offer(&request->offer[IRDORD_ORD], in[1], in[3], in[5] >> 6) &&
-           in[5] >> 6 <= IRDORD_LIMIT_POLICY && programmed_ord <= depth_round_up(in[1]);
+           in[5] >> 6 <= IRDORD_LIMIT_POLICY &&
+           programmed_ord <= depth_round_up(request->offer[IRDORD_ORD].depth);
 }
 
 static unsigned encode_bound(struct bound bound)
