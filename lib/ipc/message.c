@@ -8,6 +8,7 @@
 
 /* A body of fixed length, and one that is cut after the private data in use. */
 #define FIXED(member) .end = HEADER_SIZE + sizeof(((struct message *)0)->member)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a member designator cannot take them
 #define UP_TO(blob) .end = offsetof(struct message, blob.bytes), .has_blob = true
 #define EMPTY .end = HEADER_SIZE
 
@@ -119,9 +120,18 @@ static bool request_is_valid(const struct request *request)
     return true;
 }
 
+#define IS_STRING(array) (memchr(array, '\0', sizeof(array)) != NULL)
+
+static bool connection_row_is_valid(const struct connection_row *row)
+{
+    return IS_STRING(row->owner.name) && IS_STRING(row->device) && row->role <= ROLE_RESPONDER;
+}
+
 static bool body_is_valid(const struct message *m)
 {
     switch (m->type) {
+    case MSG_HELLO:
+        return IS_STRING(m->hello.name);
     case MSG_RESOLVE:
         return address_is_valid(&m->resolve.source, true) && m->resolve.source.port == 0 &&
                address_is_valid(&m->resolve.peer, false) && m->resolve.timeout_ms <= TIMEOUT_MAX_MS;
@@ -146,10 +156,26 @@ static bool body_is_valid(const struct message *m)
         return failure_is_valid(&m->failure);
     case MSG_ID_DECISION:
         return failure_is_valid(&m->id_decision.decision.failure);
+    case MSG_STATUS_ROW:
+        return IS_STRING(m->status_row.version) && IS_STRING(m->status_row.config_path);
+    case MSG_DEVICE_ROW:
+        return IS_STRING(m->device_row.name);
+    case MSG_BUDGET_ROW:
+        return IS_STRING(m->budget_row.quota_rule) && IS_STRING(m->budget_row.connections_rule);
+    case MSG_CONNECTION_ROW:
+        return connection_row_is_valid(&m->connection_row);
+    case MSG_LISTENER_ROW:
+        return IS_STRING(m->listener_row.owner.name) && IS_STRING(m->listener_row.device);
     case MSG_HISTORY_ROW:
-        return failure_is_valid(&m->history_row.failure);
+        return m->history_row.happening <= HAPPENED_ENDED &&
+               connection_row_is_valid(&m->history_row.connection) &&
+               failure_is_valid(&m->history_row.failure);
+    case MSG_LIMIT_ROW:
+        return IS_STRING(m->limit_row.name);
     case MSG_EXPLANATION:
-        return failure_is_valid(&m->explanation.failure);
+        return IS_STRING(m->explanation.device) && failure_is_valid(&m->explanation.failure);
+    case MSG_TEXT_ROW:
+        return IS_STRING(m->text_row.text);
     default:
         return true;
     }
