@@ -1,0 +1,67 @@
+/* One packet from a client or from the daemon, and what the core then does with its messages. */
+#include "core/features.h"
+#include "handshake_probe.h"
+#include "ipc/protocol.h"
+
+#include <string.h>
+
+static void probe_own_id(const struct message *message, const struct iwarp_driver *iwarp)
+{
+    const struct msg_own_id *body = &message->own_id;
+    struct host host = host_default(63, 127, FEATURES_SHARED);
+    struct guess guess = {.serves = UNSET};
+    struct request request;
+
+    host.iwarp = iwarp;
+    host.pool = (struct budget){.size = 64, .free = 40, .reserve = 16};
+    if (message->type == MSG_ID_OFFER)
+        probe_request(&host, &body->wishes, guess, &request, &body->payload.data);
+    else if (message->type == MSG_ID_JUDGE)
+        probe_responder(&host, &body->wishes, body->is_final, &body->payload);
+    else
+        probe_initiator(&host, &body->wishes, &body->request, body->status, &body->payload);
+}
+
+static void probe_message(const struct message *message)
+{
+    switch (message->type) {
+    case MSG_ID_OFFER:
+    case MSG_ID_JUDGE:
+    case MSG_ID_CONCLUDE:
+        probe_own_id(message, NULL);
+        probe_own_id(message, iwarp_driver_find(VENDOR_SIW));
+        break;
+    case MSG_REJECT:
+    case MSG_ENDED:
+        probe_failure(&message->ending.failure);
+        break;
+    default:
+        break;
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct packet packet;
+
+    if (size > sizeof(packet.bytes))
+        return 0;
+    memcpy(packet.bytes, data, size);
+    packet.size = size;
+    for (int from_daemon = 0; from_daemon <= 1; from_daemon++) {
+        struct message message;
+        struct failure failure;
+        int result;
+
+        packet.offset = 0;
+        while ((result = packet_next(&packet, from_daemon, &message, &failure)) == 1) {
+            size_t claimed = message.size;
+
+            REQUIRE(packet.offset <= size && message_seal(&message) == claimed);
+            probe_message(&message);
+        }
+        if (result < 0)
+            probe_failure(&failure);
+    }
+    return 0;
+}
