@@ -46,7 +46,7 @@ static void put(struct checker *checker, const char *text, size_t length)
 {
     if (checker->out_of_memory)
         return;
-    if (checker->length + length >= checker->room) {
+    if (!checker->out || checker->length + length >= checker->room) {
         size_t room = 2 * (checker->length + length) + BUFSIZ;
         char *out = realloc(checker->out, room);
 
@@ -226,6 +226,12 @@ static int check_value(struct checker *checker, const struct token *token)
 {
     struct level *level = checker->level;
 
+    if (!is_list(level) && is_key(token) && token->line > current_key(checker)->line) {
+        diagnose_error(checker->diagnostics, current_key(checker)->line, "%.*s has no value",
+                       SHOWN(current_key(checker)));
+        put_text(checker, BAD_VALUE ";");
+        return check_key(checker, token);
+    }
     if (token->kind != TOKEN_WORD && token->kind != TOKEN_STRING && !is_mark(token, "{(["))
         return expected(checker, token, "a value");
     if (++checker->values > CONFIG_MAX_VALUES)

@@ -14,6 +14,7 @@ static const char *const line_ends[] = {"\r\n", "\n", "\r", "\u2028", "\u2029", 
 static const char *const line_comments[] = {"#", "//", NULL};
 static const char *const comment_start[] = {"/*", NULL};
 static const char *const comment_end[] = {"*/", NULL};
+static const char *const latin1_space[] = {"\xa0", NULL};
 static const char *const curly_quotes[] = {"\u201c", "\u201d", "\u201e", "\u2018", "\u2019",
                                            "\u00ab", "\u00bb", "\x93",   "\x94",   NULL};
 
@@ -27,7 +28,8 @@ static const struct {
     {(const char *const[]){"```", "~~~", NULL}, "a Markdown code fence; remove this line"},
     {(const char *const[]){"@include", NULL},
      "@include is not supported; keep the whole configuration in one file"},
-    {(const char *const[]){"\xa0", NULL}, "a no-break space in Latin-1; use a plain space"},
+    {(const char *const[]){"\x1b", NULL}, "a terminal's colour code; save the text without colour"},
+    {latin1_space, "a no-break space in Latin-1; use a plain space"},
     {comment_end, "a \"*/\" that closes no comment; comments do not nest"},
 };
 
@@ -148,8 +150,8 @@ static void skip_word(struct scanner *scanner, bool value_due)
         scanner->at++;
     } while (!at_line_end(scanner) && *scanner->at != '"' &&
              (!is_mark(*scanner->at) || (value_due && *scanner->at == ':')) &&
-             !peek(scanner, spaces) && !peek(scanner, line_comments) &&
-             !peek(scanner, comment_start));
+             !(isascii(scanner->at[-1]) && peek(scanner, latin1_space)) && !peek(scanner, spaces) &&
+             !peek(scanner, line_comments) && !peek(scanner, comment_start));
 }
 
 struct token scanner_next(struct scanner *scanner, bool value_due)

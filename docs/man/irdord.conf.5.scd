@@ -1,0 +1,267 @@
+irdord.conf(5)
+
+# NAME
+
+irdord.conf - read depths, budgets and limits for irdordd
+
+# SYNOPSIS
+
+_/etc/irdord/irdord.conf_
+
+# DESCRIPTION
+
+A queue pair's IRD is how many RDMA Reads and atomics it serves at once, and its
+ORD is how many it may have outstanding. This file tells *irdordd*(8) what this
+host may agree to. Every key is optional, and with no file the defaults hold.
+
+```
+defaults = { ird = 16; ord = 16; };
+limits   = { max_ird = 128; max_ord = 128; };
+devices  = ( { name = "mlx5_*"; max_ord = 16; ird_pool = 4096; } );
+rules    = (
+    { name = "old-filers"; peer = "192.0.2.0/24"; max_ord = 8; },
+    { name = "storage"; port = 4420; ird_quota = 1024; }
+);
+```
+
+Every entry that matches a connection applies, and the order of entries never
+matters. *COMBINING* says which value holds when several give one key.
+
+*irdordctl check* tests a file without the daemon, and *irdordctl explain* shows
+the entries that apply to a peer. *irdordctl reload* applies the whole file or,
+if it has an error, nothing. A reload never changes established connections. A
+pool or quota that it leaves overdrawn gives nothing new until it drains.
+
+## Caps
+
+*max_ird* and *max_ord* cap each connection's depths. A cap can lower a device's
+own limit, never raise it. It rounds down to a power of two, so 12 acts as 8,
+and above 128 it acts as 128. Both cases give a warning. A cap of 0 allows no
+reads in that direction.
+
+# TOP LEVEL
+
+*socket_group* = _name_ or _number_
+	Only this group may use the daemon's socket. By default every user may.
+
+# DEFAULTS
+
+*ird*, *ord* = _number_
+	The depth wanted by an application that names none. Default 16; above 128
+	it acts as 128.
+
+# LIMITS
+
+*max_ird*, *max_ord* = _cap_
+	For every connection on the host. Default 128.
+
+*pool_reserve* = _0 to 100_
+	The percentage of each device's pool, rounded down, that goes out only at
+	connections' minimums, so that early callers cannot starve later ones.
+	Default 25: a pool of 16 has a reserve of 4.
+
+The other keys limit what each user may hold in the daemon. A limit of 0 allows
+none; *max_clients_per_user* must be at least 1.
+
+*max_clients_per_user* = _number_
+	Open sockets to the daemon. Default 1024.
+
+*max_listeners_per_user* = _number_
+	Listeners. Default 1024.
+
+*max_pending_per_user* = _number_
+	Connects in flight. Default 4096.
+
+*max_requests_per_user* = _number_
+	Requests that the user's listeners have not answered. Default 4096.
+
+*max_prepared_per_user* = _number_
+	Connects prepared in advance. Default 8192.
+
+*max_connections_per_user* = _number_
+	Connections. Default 65536.
+
+# DEVICES
+
+*devices* is a list of entries with these keys.
+
+*name* = _pattern_
+	Required. A device's name or a *glob*(7) pattern, of up to 63 printable
+	ASCII characters.
+
+*max_ird*, *max_ord* = _cap_
+	For each connection on the device.
+
+*ird_pool* = _number_
+	The total IRD of the device's connections, in place of the
+	_max_res_rd_atom_ that it reports. Each matching device has its own pool.
+	0 means no pool, whether set here or reported. A connection is charged its
+	IRD rounded up to a power of two.
+
+	QPs made without irdord, such as the kernel's, are not counted. Where they
+	share the device, set a pool that leaves room for them.
+
+*pool_reserve* = _0 to 100_
+	In place of the value in *limits*.
+
+# RULES
+
+*rules* is a list of entries. A rule applies to the connections that match all
+of its selectors, whichever side started them; with none, it applies to all.
+
+*name* = _string_
+	Shown wherever the rule binds; up to 63 bytes. The default is the rule's
+	place in the file, such as "line 12".
+
+## Selectors
+
+*device* = _pattern_
+	The local device, as for a device entry's *name*.
+
+*peer* = _string_
+	An IPv4 or IPv6 address, or a subnet as _address_/_length_ with no host bits
+	set. An IPv6 subnet matches no IPv4 peer. Host names and scopes are not
+	taken; select a link with *device*.
+
+*port* = _1 to 65535_
+	The listening port, on whichever host listens.
+
+*user* = _name_ or _number_
+	The local user that connects or listens. Names are looked up when the file
+	is loaded.
+
+## Depths and budgets
+
+*max_ird*, *max_ord* = _cap_
+	For each matching connection.
+
+*ird_quota* = _number_
+	The total IRD of all matching connections, charged as for *ird_pool*.
+
+*max_connections* = _number_
+	How many matching connections there may be.
+
+For these two totals, 0 allows none. Rules with the same selectors share their
+totals.
+
+## Peers without irdord
+
+*trailer* = _true_ or _false_
+	With false, irdord adds nothing to the private data sent to the peer, and
+	so treats it as a plain peer: one without irdord. Default true.
+
+*peer_ird*, *peer_ord* = _0 to 16383_
+	How many reads the peer is known to serve and to issue. They stand in for a
+	plain peer's depths where the transport does not show them. *peer_ird* also
+	caps this host's ORD towards a plain peer, and on iWARP it is the ORD
+	programmed at first contact, before it is known who answers.
+
+## Transport
+
+*tos* = _0 to 255_
+	The type of service: on IP networks, the DSCP times 4. It applies to
+	connects, and to accepts on InfiniBand and RoCE. On iWARP it reaches a
+	listener's connections only through a rule without *peer* or *device*.
+
+*ack_timeout* = _1 to 31_
+	How long to wait for an acknowledgement: 4.096 microseconds times 2 to this
+	power, so 14 is 67 ms and 18 is 1.07 s. By default the route decides.
+	InfiniBand and RoCE only.
+
+*retry_count*, *rnr_retry_count* = _0 to 7_
+	How often to resend after a time-out, and after "receiver not ready". Both
+	default to 7, which for *rnr_retry_count* means without end. InfiniBand and
+	RoCE only.
+
+## Low ports
+
+*allow_low_port* = _true_ or _false_
+	With true, the matching users may listen on the matching ports below 1024,
+	which otherwise takes root. The rule cannot have *device* or *peer*.
+
+# COMBINING
+
+[[ *Of several values for*
+:[ *This holds*
+|  *max_ird*, *max_ord*
+:  the lowest
+|  *ird_pool*
+:  the lowest that is not 0
+|  *pool_reserve* in devices
+:  the highest
+|  *ird_quota*, *max_connections*
+:  each, over what its rule matches
+|  *peer_ird*
+:  the lowest
+|  *peer_ord*
+:  the highest
+|  *tos*, *ack_timeout*
+:  the highest
+|  *retry_count*, *rnr_retry_count*
+:  the lowest
+|  *trailer*, *allow_low_port*
+:  false
+
+A narrower rule does not override a wider one. When entries tie for a cap, the
+one whose name sorts first is named as its source.
+
+# SYNTAX
+
+The syntax is libconfig's: _key_ = _value_; with groups in { } and lists in ( ),
+whose entries are separated by commas. Strings take double quotes and end on
+their line. Numbers are whole, in decimal or after 0x in hexadecimal. Comments
+start with # or //, or stand between /\* and \*/.
+
+The file is UTF-8. A byte-order mark, any kind of line end, no-break spaces
+between words and a comma after a list's last entry are all accepted.
+
+An unknown or repeated key, a wrong type, a value out of range, a number with a
+leading zero, a bad subnet, an unknown user and *@include* are errors. They are
+all listed at once, each with its line. Only a fault that hides the structure,
+such as an unclosed string, ends the reading early.
+
+The file must be a regular file (or _/dev/null_) of at most 16 MiB, with at most
+100,000 rules, 100,000 device entries and 1,000,000 values. The first 1,000
+errors and 1,000 warnings are listed.
+
+# EXAMPLES
+
+A peer claims an IRD of 16 but fails at the ninth read:
+
+```
+rules = ( { name = "filer-7"; peer = "192.0.2.7"; max_ord = 8; } );
+```
+
+Leave half of a device's 8192 responder resources to the kernel, and keep one
+user from taking the rest:
+
+```
+devices = ( { name = "mlx5_0"; ird_pool = 4096; } );
+rules = (
+    { name = "batch"; user = "nobody"; ird_quota = 1024;
+      max_connections = 256; }
+);
+```
+
+An iWARP appliance without irdord, and a distant RoCE site that uses DSCP 26:
+
+```
+rules = (
+    { name = "appliance"; peer = "198.51.100.20"; trailer = false;
+      peer_ird = 4; peer_ord = 4; },
+    { name = "site-b"; peer = "2001:db8:b::/48"; tos = 104;
+      ack_timeout = 18; }
+);
+```
+
+Let user 1500 listen on port 445:
+
+```
+rules = (
+    { name = "smb"; user = 1500; port = 445; allow_low_port = true; }
+);
+```
+
+# SEE ALSO
+
+*irdordd*(8), *irdordctl*(8), *glob*(7)
