@@ -10,3 +10,8 @@ function(fuzz_target name)
     target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
 endfunction()
 
+fuzz_target(config irdord_config)
+add_library(handshake_probe STATIC handshake_probe.c)
+target_link_libraries(handshake_probe PUBLIC irdord_core)
+fuzz_target(trailer handshake_probe PkgConfig::ZLIB)
+fuzz_target(message handshake_probe irdord_ipc)
