@@ -14,6 +14,9 @@ pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 add_subdirectory(lib)
+add_subdirectory(daemon)
+add_subdirectory(tools)
+add_subdirectory(systemd)
 add_subdirectory(docs/man)
 
 if(IRDORD_TESTS)

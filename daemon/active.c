@@ -1,0 +1,265 @@
+#include "active.h"
+
+#include "devices.h"
+#include "negotiate.h"
+#include "recipe.h"
+#include "session.h"
+#include "settings.h"
+#include "status.h"
+#include "util/clock.h"
+
+#include <errno.h>
+
+#define RESOLVE_TIMEOUT_MS 10000
+
+/* A subnet manager can move a peer without a word to this host. */
+#define INFINIBAND_PATH_LIFE_MS 30000
+
+static struct attempt *prepared;
+
+static int unresolved(struct failure *failure, int error)
+{
+    if (error == ENODEV || error == EADDRNOTAVAIL)
+        return failure_set(failure, IRDORD_ERR_NO_DEVICE);
+    if (error == ENETUNREACH || error == EHOSTUNREACH || error == ENETDOWN)
+        return failure_detail(failure, IRDORD_ERR_UNREACHABLE, "%s", strerror(error));
+    return failure_system(failure, "rdma_resolve_addr", error);
+}
+
+static int resolve_address(struct conn *conn, const struct msg_resolve *body,
+                           struct failure *failure)
+{
+    struct sockaddr_storage source, peer;
+    bool is_prepared = body->timeout_ms == 0;
+
+    conn->record->peer = body->peer;
+    if (conn_begin_attempt(conn, failure) < 0)
+        return -1;
+    conn->attempt->is_prepared = is_prepared;
+    if (conn_count_as(conn, is_prepared ? USER_PREPARED : USER_PENDING, failure) < 0)
+        return -1;
+    if (is_prepared)
+        conn_enlist(conn, &prepared);
+
+    conn->id = cm_create_id(CM_FOR_CONNECTION, conn, failure);
+    if (!conn->id || cm_keep(conn->id, &conn->record->handle, failure) < 0)
+        return -1;
+    conn_enter(conn, CONN_ADDRESS, is_prepared ? RESOLVE_TIMEOUT_MS : body->timeout_ms);
+    if (rdma_resolve_addr(conn->id, address_to_sockaddr(&body->source, &source),
+                          address_to_sockaddr(&body->peer, &peer), RESOLVE_TIMEOUT_MS) < 0)
+        return unresolved(failure, errno);
+    return 0;
+}
+
+void active_resolve(struct session *session, const struct message *message)
+{
+    struct failure failure;
+    struct conn *conn = conn_new(session, message->id, ROLE_INITIATOR, &failure);
+
+    if (!conn)
+        session_send_ended(session, message->id, &failure);
+    else if (resolve_address(conn, &message->resolve, &failure) < 0)
+        conn_fail(conn, &failure, NULL);
+}
+
+/* On IB and RoCE this asks ibacm, where that runs, and waits with no time-out. */
+static bool call_resolve_route(struct job *job)
+{
+    struct attempt *attempt = container_of(job, struct attempt, job);
+
+    attempt->job_errno = rdma_resolve_route(attempt->conn->id, RESOLVE_TIMEOUT_MS) < 0 ? errno : 0;
+    return attempt->job_errno == 0;
+}
+
+static int resolve_route(struct conn *conn, struct failure *failure)
+{
+    struct device *device = device_by_verbs(conn->id->verbs, failure);
+    struct policy_verdict verdict;
+
+    if (!device)
+        return -1;
+    conn_set_device(conn, device, conn->id->port_num);
+    conn->record->local = address_from_sockaddr(rdma_get_local_addr(conn->id));
+    conn_enter(conn, CONN_ROUTE, 0);
+
+    struct policy_subject subject = ledger_subject(conn);
+    policy_decide(policy, &subject, &verdict);
+    if (cm_set_option(conn->id, RDMA_OPTION_ID_TOS, verdict.tos, failure) < 0)
+        return -1;
+    if (conn->is_iwarp)
+        return rdma_resolve_route(conn->id, RESOLVE_TIMEOUT_MS) < 0
+                   ? failure_system(failure, "rdma_resolve_route", errno)
+                   : 0;
+    if (cm_set_option(conn->id, RDMA_OPTION_ID_ACK_TIMEOUT, verdict.ack_timeout, failure) < 0)
+        return -1;
+    return conn_call_blocking(conn, call_resolve_route, failure);
+}
+
+void active_on_address(struct conn *conn, struct cm_event *event)
+{
+    struct failure failure;
+
+    if (resolve_route(conn, &failure) < 0)
+        conn_fail(conn, &failure, NULL);
+}
+
+void active_on_route(struct conn *conn, struct cm_event *event)
+{
+    struct message message;
+    struct failure failure;
+
+    message_init(&message, MSG_RESOLVED, conn->record->id);
+    message.resolved.default_ord = policy_host(policy)->defaults[IRDORD_ORD];
+    if (recipe_place(conn, &message.resolved.place, &failure) < 0) {
+        conn_fail(conn, &failure, NULL);
+        return;
+    }
+    conn_enter(conn, CONN_RESOLVED, 0);
+    if (conn->attempt->is_prepared && recipe_is_infiniband(conn))
+        timer_start(&conn->timer, INFINIBAND_PATH_LIFE_MS);
+    else if (conn->attempt->is_prepared)
+        event_del(&conn->timer);
+    session_send(conn->session, &message);
+}
+
+void active_register_qp(struct conn *conn, const struct message *message)
+{
+    struct failure failure;
+
+    if (recipe_take_qp(conn, &message->qp, &failure) < 0)
+        conn_fail(conn, &failure, NULL);
+}
+
+/* siw makes its TCP connection inside this call. */
+static bool call_connect(struct job *job)
+{
+    struct attempt *attempt = container_of(job, struct attempt, job);
+    struct rdma_conn_param param = recipe_conn_param(attempt);
+
+    attempt->job_errno = rdma_connect(attempt->conn->id, &param) < 0 ? errno : 0;
+    return attempt->job_errno == 0;
+}
+
+static int send_request(struct conn *conn, const struct msg_connect *body, struct failure *failure)
+{
+    struct attempt *attempt = conn->attempt;
+
+    if (attempt->is_prepared) {
+        attempt->is_prepared = false;
+        conn->record->since_ns = clock_now();
+        conn_enlist(conn, NULL);
+        counters.warm_connects++;
+    }
+    attempt->wishes = body->wishes;
+    attempt->wishes.own_id = false;
+    attempt->is_last_try = body->is_last_try;
+    blob_set(&attempt->payload.data, body->data.bytes, body->data.length);
+    if (conn_count_as(conn, USER_PENDING, failure) < 0 ||
+        recipe_take_qp(conn, &body->qp, failure) < 0 ||
+        negotiate_request(conn, &attempt->wishes, body->guess, &attempt->request, &attempt->payload,
+                          &attempt->tuning, failure) < 0)
+        return -1;
+
+    conn_enter(conn, CONN_CONNECTING, MAX(body->timeout_ms, 1));
+    if (conn->is_iwarp)
+        return conn_call_blocking(conn, call_connect, failure);
+
+    struct rdma_conn_param param = recipe_conn_param(attempt);
+    return rdma_connect(conn->id, &param) < 0 ? failure_system(failure, "rdma_connect", errno) : 0;
+}
+
+void active_connect(struct conn *conn, const struct message *message)
+{
+    struct failure failure;
+
+    if (send_request(conn, &message->connect, &failure) < 0)
+        conn_fail(conn, &failure, NULL);
+}
+
+void active_again(struct conn *conn, const struct decision *decision)
+{
+    struct message message;
+
+    message_init(&message, MSG_AGAIN, conn->record->id)->again.guess.serves = UNSET;
+    if (decision)
+        message.again = (struct msg_again){{decision->serves, decision->countered}, true};
+    session_send(conn->session, &message);
+    conn_end(conn);
+}
+
+void active_on_call_failed(struct conn *conn, int error)
+{
+    struct failure failure;
+
+    if (conn->state != CONN_CONNECTING || !conn->is_iwarp) {
+        failure_system(&failure, "rdma_resolve_route", error);
+    } else if (error == EADDRINUSE || error == EADDRNOTAVAIL || error == EINTR) {
+        /* rdma_cm chose a source port that TCP holds, or the thread caught another job's signal. */
+        active_again(conn, NULL);
+        return;
+    } else if (error == ECONNREFUSED || error == ECONNRESET) {
+        failure_set(&failure,
+                    error == ECONNREFUSED ? IRDORD_ERR_NO_LISTENER : IRDORD_ERR_BARE_REJECT);
+        failure.side = IRDORD_SIDE_REMOTE;
+    } else if (error == ETIMEDOUT) {
+        failure_timed_out(&failure, IRDORD_STAGE_CONNECT);
+    } else if (error == ENETUNREACH || error == EHOSTUNREACH) {
+        unresolved(&failure, error);
+    } else {
+        failure_system(&failure, "rdma_connect", error);
+    }
+    conn_fail(conn, &failure, NULL);
+}
+
+void active_on_answer(struct conn *conn, struct cm_event *event)
+{
+    struct attempt *attempt = conn->attempt;
+    struct decision *decision = &attempt->decision;
+    struct blob *data = &event->payload.data;
+    struct message message;
+    struct failure failure;
+
+    negotiate_conclude(conn, &attempt->wishes, &attempt->request, event, decision);
+    if (event->type == RDMA_CM_EVENT_CONNECT_RESPONSE)
+        conn_enter(conn, CONN_REPLIED, 0);
+    if (decision->verdict == VERDICT_AGAIN && !attempt->is_last_try) {
+        active_again(conn, decision);
+        return;
+    }
+    if (decision->verdict != VERDICT_AGREED) {
+        failure = decision->failure;
+        conn_fail(conn, &failure, event->type == RDMA_CM_EVENT_REJECTED ? data : NULL);
+        return;
+    }
+
+    message_init(&message, MSG_REPLY, conn->record->id)->reply.terms = decision->terms;
+    blob_set(&message.reply.data, data->bytes, data->length);
+    if (conn->is_iwarp) {
+        conn_established(conn);
+    } else if (recipe_make(conn, &message.reply.recipe, &failure) == 0) {
+        conn->record->phase = PHASE_CONFIRMING;
+    } else {
+        conn_fail(conn, &failure, NULL);
+        return;
+    }
+    session_send(conn->session, &message);
+}
+
+void active_ready(struct conn *conn, const struct message *message)
+{
+    struct failure failure;
+
+    if (rdma_establish(conn->id) == 0) {
+        conn_established(conn);
+        return;
+    }
+    failure_system(&failure, "rdma_establish", errno);
+    failure.retryable = true;
+    conn_fail(conn, &failure, NULL);
+}
+
+void active_drop_prepared(void)
+{
+    while (prepared)
+        active_again(prepared->conn, NULL);
+}

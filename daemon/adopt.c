@@ -1,0 +1,188 @@
+#include "adopt.h"
+
+#include "cm_abi.h"
+#include "devices.h"
+#include "log.h"
+#include "qp_probe.h"
+#include "session.h"
+#include "status.h"
+#include "util/clock.h"
+
+#include <errno.h>
+
+#define EVENTS_PER_TURN 64
+
+static struct rdma_event_channel *channel;
+static struct event readable;
+static struct conn *adopted;
+
+static void on_readable(int fd, short what, void *arg)
+{
+    struct cm_event event = {.payload.data.length = 0};
+    struct conn *conn;
+    uint32_t handle, type;
+
+    for (int i = 0; i < EVENTS_PER_TURN && abi_next_event(fd, &handle, &type, &event.status) == 0;
+         i++) {
+        event.type = type;
+        HASH_FIND(by_handle, adopted, &handle, sizeof(handle), conn);
+        if (conn)
+            conn_on_event(conn, &event);
+    }
+}
+
+int adopted_disconnect(const struct conn *conn)
+{
+    return abi_disconnect(channel->fd, conn->record->handle);
+}
+
+static void destroy(void *handle)
+{
+    (void)abi_destroy(channel->fd, (uint32_t)(uintptr_t)handle);
+}
+
+void adopted_destroy(struct conn *conn)
+{
+    void *handle = (void *)(uintptr_t)conn->record->handle; // NOLINT(performance-no-int-to-ptr)
+
+    HASH_DELETE(by_handle, adopted, conn);
+    if (conn->destroy_may_block)
+        workers_run(destroy, handle);
+    else
+        destroy(handle);
+}
+
+static int open_channel(struct failure *failure)
+{
+    if (channel)
+        return 0;
+    channel = cm_channel_new();
+    if (!channel || loop_watch(&readable, channel->fd, false, on_readable, NULL) < 0)
+        return failure_system(failure, "rdma_create_event_channel", errno);
+    service_store_channel(channel->fd);
+    return 0;
+}
+
+static bool migrate(const struct inheritance *inheritance, uint32_t handle)
+{
+    for (size_t i = 0; i < inheritance->channel_count; i++)
+        if (abi_migrate(channel->fd, inheritance->channels[i], handle) == 0)
+            return true;
+    return false;
+}
+
+/* The last daemon may have died between reading an event and acting on it, so the kernel is asked.
+ */
+static bool is_alive(const struct conn *conn)
+{
+    const struct conn_record *record = conn->record;
+    struct qp_facts qp = {.state = IBV_QPS_UNKNOWN};
+
+    if (!conn->is_iwarp && abi_is_established(channel->fd, record->handle))
+        return true;
+    if (qp_probe(record->device, record->port_num, record->qp_number, &qp) < 0 && errno == ENOENT)
+        return false;
+    if (conn->is_iwarp && record->phase == PHASE_ESTABLISHED)
+        return qp.state != IBV_QPS_ERR;
+    if (qp.state != IBV_QPS_RTS)
+        return false;
+    /* The app has its QP ready, and its word of that was lost. */
+    return conn->is_iwarp || (record->role == ROLE_INITIATOR && record->phase == PHASE_CONFIRMING &&
+                              abi_establish(channel->fd, record->handle) == 0);
+}
+
+static int adopt_conn(const struct inheritance *inheritance, struct record *slot,
+                      struct failure *failure)
+{
+    struct conn_record *record = &slot->conn;
+    struct session *session = session_at(record->session);
+    struct device *device = NULL;
+
+    if (record->phase != PHASE_UNSETTLED && session && !conn_find(session, record->id))
+        device = device_by_index(record->device, failure);
+    if (device && !record->is_own_id && open_channel(failure) < 0)
+        return -1;
+    if (!device || (!record->is_own_id && !migrate(inheritance, record->handle))) {
+        record_free(slot);
+        return 0;
+    }
+
+    struct conn *conn = conn_restore(session, record);
+    if (!conn)
+        return failure_system(failure, "calloc", ENOMEM);
+    conn_set_device(conn, device, record->port_num);
+    if (!record->is_own_id) {
+        HASH_ADD_KEYPTR(by_handle, adopted, &record->handle, sizeof(record->handle), conn);
+        if (!HASH_WAS_ADDED(by_handle, conn))
+            return failure_system(failure, "malloc", ENOMEM);
+        conn->is_adopted = true;
+        if (!is_alive(conn)) {
+            conn->destroy_may_block = conn->is_iwarp;
+            conn_end(conn);
+            return 0;
+        }
+    }
+    ledger_charge(conn, record->terms.programmed[IRDORD_IRD]);
+    if (!record->is_own_id || record->phase == PHASE_ESTABLISHED)
+        conn_established(conn);
+    counters.adopted++;
+    return 0;
+}
+
+static int adopt_records(const struct inheritance *inheritance, struct failure *failure)
+{
+    /* The ids of an owner that has gone stay on the old channels, and end with those. */
+    for (uint32_t i = 1; i < records_end(); i++) {
+        struct record *record = record_at(i);
+
+        if (record->kind != RECORD_SESSION)
+            continue;
+        if (session_is_resumable(record)) {
+            if (session_restore(record, failure))
+                continue;
+            if (failure->errnum != ESRCH)
+                return -1;
+        }
+        record_free(record);
+    }
+    for (uint32_t i = 1; i < records_end(); i++)
+        if (record_at(i)->kind == RECORD_CONNECTION &&
+            adopt_conn(inheritance, record_at(i), failure) < 0)
+            return -1;
+    return 0;
+}
+
+static int open_records(int inherited, struct failure *failure)
+{
+    char text[FAILURE_TEXT_SIZE];
+
+    if (inherited >= 0) {
+        if (records_open(inherited, failure) == 0)
+            return 0;
+        if (failure->code == IRDORD_ERR_SYSTEM)
+            return -1;
+        log_message(LOG_ERR, "the last daemon's connections end: %s",
+                    failure_format(text, failure));
+        service_discard_records(inherited);
+    }
+
+    int fd = records_create();
+    if (fd < 0)
+        return failure_system(failure, "memfd_create", errno);
+    service_store_records(fd);
+    return records_open(fd, failure);
+}
+
+int adopt_all(struct inheritance *inheritance, struct failure *failure)
+{
+    uint64_t start = clock_now();
+
+    if (open_records(inheritance->records, failure) < 0 || adopt_records(inheritance, failure) < 0)
+        return -1;
+    service_discard_channels(inheritance);
+    counters.adoption_us = (clock_now() - start) / NS_PER_US;
+    if (inheritance->records >= 0)
+        log_message(LOG_INFO, "adopted %u connections in %ju ms", counters.adopted,
+                    (uintmax_t)(counters.adoption_us / 1000));
+    return 0;
+}

@@ -1,0 +1,238 @@
+#include "listener.h"
+
+#include "client.h"
+#include "devices.h"
+#include "passive.h"
+#include "service.h"
+#include "session.h"
+#include "settings.h"
+#include "users.h"
+#include "util/clock.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <utlist.h>
+
+#define BACKLOG 1024 /* the kernel's maximum; it counts only unread events */
+#define PENDING_MAX 2048
+#define REVIEW_DELAY_MS 100
+#define REVIEW_AGAIN_MS 500
+
+static struct event review_timer;
+
+static void unbind(struct listener *listener)
+{
+    listener->device = NULL;
+    listener->must_unbind = listener->job.is_active;
+    if (listener->cm_id && !listener->must_unbind) {
+        cm_destroy_id(listener->cm_id, device_may_block(NULL));
+        listener->cm_id = NULL;
+    }
+}
+
+static void announce(const struct listener *listener)
+{
+    struct message message;
+
+    for (const struct device *device = devices; device; device = device->next) {
+        if (listener->device && listener->device != device)
+            continue;
+        message_init(&message, MSG_PLACE, listener->id)->place =
+            (struct place){.device = device->index,
+                           .port_num = listener->device ? listener->cm_id->port_num : 1,
+                           .iwarp = device->iwarp != NULL};
+        session_send(listener->session, &message);
+    }
+    message_init(&message, MSG_LISTENING, listener->id)->listening.address = listener->address;
+    session_send(listener->session, &message);
+}
+
+static void fail(struct listener *listener, const struct failure *failure)
+{
+    unbind(listener);
+    if (listener->has_listened) {
+        timer_ensure(&review_timer, REVIEW_AGAIN_MS);
+        return;
+    }
+    session_send_ended(listener->session, listener->id, failure);
+    listener_close(listener);
+}
+
+/* On iWARP this can wait for the port mapper. */
+static bool call_listen(struct job *job)
+{
+    struct listener *listener = container_of(job, struct listener, job);
+
+    listener->job_errno = rdma_listen(listener->cm_id, BACKLOG) < 0 ? errno : 0;
+    return false;
+}
+
+static void on_listened(struct job *job)
+{
+    struct listener *listener = container_of(job, struct listener, job);
+    struct failure failure;
+
+    if (!listener->session) {
+        unbind(listener);
+        free(listener);
+    } else if (listener->must_unbind) {
+        failure_set(&failure, IRDORD_ERR_DEVICE_REMOVED);
+        fail(listener, &failure);
+    } else if (listener->job_errno) {
+        if (listener->job_errno == EADDRINUSE)
+            failure_set(&failure, IRDORD_ERR_ADDRESS_IN_USE);
+        else
+            failure_system(&failure, "rdma_listen", listener->job_errno);
+        fail(listener, &failure);
+    } else {
+        listener->has_listened = true;
+        announce(listener);
+    }
+}
+
+static void decide(const struct listener *listener, struct policy_verdict *verdict)
+{
+    struct policy_subject subject = {.uid = listener->session->owner->uid,
+                                     .port = listener->address.port};
+
+    policy_decide(policy, &subject, verdict);
+}
+
+static int bind_and_listen(struct listener *listener, struct failure *failure)
+{
+    struct policy_verdict verdict;
+
+    decide(listener, &verdict);
+    /* The kernel would check the daemon's capability, not the client's. */
+    if (listener->address.port > 0 && listener->address.port < IPPORT_RESERVED &&
+        listener->session->owner->uid != 0 && !verdict.allow_low_port)
+        return failure_detail(failure, IRDORD_ERR_NOT_PERMITTED,
+                              "a port below 1024 needs root, or a rule with allow_low_port");
+
+    struct rdma_cm_id *id = listener->cm_id = cm_create_id(CM_FOR_LISTENER, listener, failure);
+    if (!id || cm_set_option(id, RDMA_OPTION_ID_TOS, verdict.tos, failure) < 0 ||
+        cm_bind(id, &listener->address, failure) < 0 ||
+        (id->verbs && !(listener->device = device_by_verbs(id->verbs, failure))))
+        return -1;
+    listener->address.port = ntohs(rdma_get_src_port(id));
+    listener->job = (struct job){.run = call_listen, .done = on_listened};
+    return job_start(&listener->job) < 0 ? failure_system(failure, "pthread_create", errno) : 0;
+}
+
+static void start(struct listener *listener)
+{
+    struct failure failure;
+
+    if (bind_and_listen(listener, &failure) < 0)
+        fail(listener, &failure);
+}
+
+void listener_open(struct session *session, const struct message *message)
+{
+    struct listener *listener = NULL;
+    struct failure failure;
+
+    if (user_check(session->user, USER_LISTENERS, &failure) == 0 &&
+        !(listener = calloc(1, sizeof(*listener))))
+        failure_system(&failure, "calloc", ENOMEM);
+    if (!listener) {
+        session_send_ended(session, message->id, &failure);
+        return;
+    }
+    listener->session = session;
+    listener->id = message->id;
+    listener->address = message->listen.address;
+    listener->wishes = message->listen.wishes;
+    listener->wishes.own_id = false;
+    listener->has_listened = message->listen.is_resumed;
+    listener->since_ns = clock_now();
+    DL_APPEND(session->listeners, listener);
+    user_count(session->user, USER_LISTENERS, 1);
+    service_status_changed();
+    start(listener);
+}
+
+void listener_close(struct listener *listener)
+{
+    struct session *session = listener->session;
+
+    while (listener->lent)
+        conn_close(listener->lent->conn, NULL, NULL);
+    /* The app may have these in hand, and they do not need their listener. */
+    while (listener->requests) {
+        struct conn *conn = listener->requests->conn;
+
+        passive_leave_listener(conn);
+        conn_enlist(conn, NULL);
+    }
+    DL_DELETE(session->listeners, listener);
+    user_count(session->user, USER_LISTENERS, -1);
+    service_status_changed();
+    listener->session = NULL;
+    unbind(listener);
+    if (listener->job.is_active)
+        listener->cm_id->context = NULL;
+    else
+        free(listener);
+}
+
+struct listener *listener_find(const struct session *session, uint64_t id)
+{
+    struct listener *listener;
+
+    DL_SEARCH_SCALAR(session->listeners, listener, id, id);
+    return listener;
+}
+
+int listener_admit(const struct listener *listener, struct failure *failure)
+{
+    if (client_is_behind(listener->session->client))
+        return failure_detail(failure, IRDORD_ERR_OVERLOADED,
+                              "the listening app has stopped reading");
+    if (listener->pending < PENDING_MAX)
+        return 0;
+    failure_detail(failure, IRDORD_ERR_OVERLOADED, "requests that one listener has not answered");
+    failure->limit_value = PENDING_MAX;
+    return -1;
+}
+
+static void lose_device(struct listener *listener, void *device)
+{
+    if (listener->device == device)
+        unbind(listener);
+}
+
+void listeners_lose_device(const struct device *device)
+{
+    sessions_each_listener(lose_device, (void *)device);
+}
+
+static void review(struct listener *listener, void *arg)
+{
+    struct failure failure = {0};
+
+    if (listener->job.is_active) {
+        timer_ensure(&review_timer, REVIEW_AGAIN_MS);
+        return;
+    }
+    if (listener->device && device_for_address(&listener->address, &failure) != listener->device &&
+        failure.code != IRDORD_ERR_SYSTEM)
+        unbind(listener);
+    if (!listener->cm_id)
+        start(listener);
+}
+
+static void on_review(int fd, short what, void *arg)
+{
+    sessions_each_listener(review, NULL);
+}
+
+void listeners_review_soon(void)
+{
+    timer_ensure(&review_timer, REVIEW_DELAY_MS);
+}
+
+void listeners_open(void)
+{
+    timer_init(&review_timer, on_review, NULL);
+}

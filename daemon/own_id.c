@@ -1,0 +1,81 @@
+#include "own_id.h"
+
+#include "devices.h"
+#include "negotiate.h"
+#include "session.h"
+
+static struct conn *find_or_make(struct session *session, const struct message *message,
+                                 struct failure *failure)
+{
+    const struct msg_own_id *body = &message->own_id;
+    struct conn *conn = conn_find(session, message->id);
+
+    if (conn && (!conn->record->is_own_id || !conn->device)) {
+        failure_detail(failure, IRDORD_ERR_PROTOCOL, "the id is in use");
+        return NULL;
+    }
+    if (!conn) {
+        struct device *device = device_by_index(body->device, failure);
+        enum role role = message->type == MSG_ID_JUDGE ? ROLE_RESPONDER : ROLE_INITIATOR;
+
+        conn = device ? conn_new(session, message->id, role, failure) : NULL;
+        if (!conn)
+            return NULL;
+        conn_set_device(conn, device, 0);
+        conn->record->is_own_id = true;
+        conn->record->local = body->local;
+        conn->record->peer = body->peer;
+    }
+    conn->record->qp_number = body->qp_number;
+    return conn;
+}
+
+static void decide(struct conn *conn, const struct message *message, struct msg_id_decision *out)
+{
+    const struct msg_own_id *body = &message->own_id;
+    struct cm_event event = {.type = body->event, .status = body->status};
+    struct wishes wishes = body->wishes;
+
+    wishes.own_id = true;
+    /* Only the bytes in use came with the message. */
+    event.payload.responder_resources = body->payload.responder_resources;
+    event.payload.initiator_depth = body->payload.initiator_depth;
+    blob_set(&event.payload.data, body->payload.data.bytes, body->payload.data.length);
+
+    if (message->type == MSG_ID_JUDGE)
+        negotiate_judge(conn, &wishes, body->is_final, &event.payload, &out->decision, NULL);
+    else if (message->type == MSG_ID_CONCLUDE)
+        negotiate_conclude(conn, &wishes, &body->request, &event, &out->decision);
+    else if (negotiate_request(conn, &wishes, (struct guess){.serves = UNSET}, &out->request,
+                               &event.payload, NULL, &out->decision.failure) == 0)
+        out->decision.verdict = VERDICT_AGREED;
+
+    out->payload.responder_resources = event.payload.responder_resources;
+    out->payload.initiator_depth = event.payload.initiator_depth;
+    blob_set(&out->payload.data, event.payload.data.bytes, event.payload.data.length);
+}
+
+void own_id_decide(struct session *session, const struct message *message)
+{
+    struct message answer;
+    struct msg_id_decision *out = &message_init(&answer, MSG_ID_DECISION, message->id)->id_decision;
+    struct conn *conn = find_or_make(session, message, &out->decision.failure);
+    bool is_last_step = message->type == MSG_ID_CONCLUDE || message->own_id.is_final;
+
+    out->decision.verdict = VERDICT_REFUSED;
+    out->decision.terms.plain = true;
+    if (conn)
+        decide(conn, message, out);
+    session_send(session, &answer);
+    if (!conn)
+        return;
+
+    if (out->decision.verdict == VERDICT_AGAIN && message->type == MSG_ID_JUDGE)
+        conn_end(conn);
+    else if (out->decision.verdict != VERDICT_AGREED)
+        conn_close(conn, &out->decision.failure, NULL);
+    else if (conn->state == CONN_NEW && is_last_step)
+        conn_established(conn);
+    else if (conn->state == CONN_NEW)
+        conn->record->phase = PHASE_CONFIRMING;
+}

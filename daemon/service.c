@@ -1,0 +1,149 @@
+#include "service.h"
+
+#include "loop.h"
+#include "status.h"
+#include "util/clock.h"
+#include "workers.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#define STATUS_DELAY_MS 1000
+
+static bool is_supervised;
+static uint32_t watchdog_ms;
+static struct event watchdog_timer, status_timer;
+
+static void on_watchdog(int fd, short what, void *arg)
+{
+    sd_notify(0, "WATCHDOG=1");
+    timer_start(&watchdog_timer, watchdog_ms);
+}
+
+static void on_status(int fd, short what, void *arg)
+{
+    struct status_row status;
+
+    status_fill(&status);
+    sd_notifyf(0, "STATUS=%u connections, %u listeners, %u clients, %u devices%s",
+               status.connections, status.listeners, status.clients, status.devices,
+               status.config_is_stale ? "; the config file has errors, an earlier one holds" : "");
+}
+
+int service_open(struct inheritance *inheritance)
+{
+    uint64_t watchdog_us;
+    char **names = NULL;
+    int count = sd_listen_fds_with_names(0, &names);
+
+    *inheritance = (struct inheritance){.socket = -1, .records = -1, .channel_names = names};
+    if (count < 0) {
+        errno = -count;
+        return -1;
+    }
+    inheritance->channels = calloc((size_t)count + 1, sizeof(int));
+    if (!inheritance->channels)
+        return -1;
+    for (int i = 0; i < count; i++) {
+        int fd = SD_LISTEN_FDS_START + i;
+
+        if (strncmp(names[i], "channel-", strlen("channel-")) == 0) {
+            names[inheritance->channel_count] = names[i];
+            inheritance->channels[inheritance->channel_count++] = fd;
+            continue;
+        }
+        if (strcmp(names[i], "records") == 0)
+            inheritance->records = fd;
+        else if (sd_is_socket_unix(fd, SOCK_SEQPACKET, 1, NULL, 0) > 0)
+            inheritance->socket = fd;
+        free(names[i]);
+    }
+
+    is_supervised = getenv("NOTIFY_SOCKET") != NULL;
+    timer_init(&status_timer, on_status, NULL);
+    timer_init(&watchdog_timer, on_watchdog, NULL);
+    if (sd_watchdog_enabled(0, &watchdog_us) > 0) {
+        watchdog_ms = (uint32_t)MAX(watchdog_us / 3000, 1);
+        timer_start(&watchdog_timer, watchdog_ms);
+    }
+    return 0;
+}
+
+static void discard(int fd, const char *name)
+{
+    sd_notifyf(0, "FDSTOREREMOVE=1\nFDNAME=%s", name);
+    workers_close_fd(fd);
+}
+
+void service_discard_channels(struct inheritance *inheritance)
+{
+    for (size_t i = 0; i < inheritance->channel_count; i++) {
+        discard(inheritance->channels[i], inheritance->channel_names[i]);
+        free(inheritance->channel_names[i]);
+    }
+    free(inheritance->channels);
+    free(inheritance->channel_names);
+}
+
+void service_discard_records(int fd)
+{
+    discard(fd, "records");
+}
+
+bool service_keeps_state(void)
+{
+    return is_supervised;
+}
+
+static void store(int fd, const char *name)
+{
+    char state[96];
+
+    (void)snprintf(state, sizeof(state), "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", name);
+    sd_pid_notify_with_fds(0, 0, state, &fd, 1);
+}
+
+void service_store_socket(int fd)
+{
+    store(fd, "socket");
+}
+
+void service_store_records(int fd)
+{
+    store(fd, "records");
+}
+
+/* The store forgets by name, so no two channels may share one. */
+void service_store_channel(int fd)
+{
+    char name[48];
+
+    (void)snprintf(name, sizeof(name), "channel-%ju-%d", (uintmax_t)clock_now(), fd);
+    store(fd, name);
+}
+
+void service_ready(void)
+{
+    on_status(-1, 0, NULL);
+    sd_notify(0, "READY=1");
+}
+
+void service_reloading(void)
+{
+    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%ju", (uintmax_t)(clock_now() / NS_PER_US));
+}
+
+void service_stopping(void)
+{
+    sd_notify(0, "STOPPING=1");
+}
+
+void service_status_changed(void)
+{
+    if (is_supervised)
+        timer_ensure(&status_timer, STATUS_DELAY_MS);
+}

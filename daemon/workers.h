@@ -1,0 +1,37 @@
+/*
+ * Threads for calls that can block. Every job gets a thread at once, so none waits behind another;
+ * the limits on pending work bound their number. A job's run() touches nothing but the job.
+ */
+#pragma once
+
+#include "core/base.h"
+
+struct job {
+    /* Returns true if done() can wait until the loop wakes for another reason. */
+    bool (*run)(struct job *job);
+    void (*done)(struct job *job); /* on the loop */
+    bool is_active;                /* from job_start() until done() */
+
+    struct worker *worker;
+    struct job *next;
+    bool is_interrupted;
+};
+
+int workers_open(void);
+void workers_close(void);
+
+/* Calls done() for the jobs that have run. */
+void workers_reap(void);
+bool workers_are_idle(void);
+
+/* Fails, with errno, if there is no thread to be had. */
+int job_start(struct job *job);
+
+/* Breaks the job's blocking call with EINTR, and has done() follow promptly. */
+void job_interrupt(struct job *job);
+
+/* For clean-up, which cannot be refused: without a thread it happens on the loop. */
+void workers_run(void (*function)(void *), void *arg);
+
+/* The last close of a client's file can wait for devices or the network. */
+void workers_close_fd(int fd);

@@ -1,0 +1,17 @@
+add_library(irdord_objects OBJECT
+    accept.c conn.c connect.c context.c cq.c device.c dispatch.c error.c events.c link.c listen.c
+    options.c own_id.c qp.c resume.c sizes.c wait.c warm.c
+)
+target_link_libraries(irdord_objects PUBLIC irdord_ipc irdord_util PkgConfig::RDMACM)
+
+add_library(irdord SHARED)
+add_library(irdord::irdord ALIAS irdord)
+target_link_libraries(irdord PRIVATE irdord_objects)
+target_include_directories(irdord INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_options(irdord PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libirdord.map)
+set_target_properties(irdord PROPERTIES VERSION 1.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH}
+    SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libirdord.map)
+
+install(TARGETS irdord EXPORT irdord)
+install(FILES ${PROJECT_SOURCE_DIR}/include/irdord.h TYPE INCLUDE)

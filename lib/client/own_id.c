@@ -1,0 +1,289 @@
+#include "client/own_id.h"
+
+#include "client/accept.h"
+#include "util/payload.h"
+
+#include <errno.h>
+
+struct own_id {
+    struct rdma_cm_id *id;
+    struct request request;
+    struct payload received; /* the peer's request, for the second decision */
+    struct payload to_send;
+    struct msg_id_decision answer;
+    uint32_t qp_number;
+    uint32_t asked_on; /* the link's generation */
+    bool has_answer;
+    enum {
+        STEP_DONE,
+        STEP_CONCLUDE,
+        STEP_ANSWER
+    } next_step;
+};
+
+void own_id_on_message(struct irdord_conn *conn, const struct message *message)
+{
+    if (message->type != MSG_ID_DECISION)
+        return;
+    memcpy(&conn->own_id->answer, &message->id_decision,
+           message->size - offsetof(struct message, id_decision));
+    conn->own_id->has_answer = true;
+}
+
+static bool is_answered_or_lost(void *arg)
+{
+    const struct irdord_conn *conn = arg;
+    const struct link *link = &conn->ctx->link;
+
+    return conn->own_id->has_answer || link->generation != conn->own_id->asked_on ||
+           (link->fd < 0 && link->failure.code != IRDORD_OK);
+}
+
+/* A question that a restart swallowed is asked again. Raises its error. */
+static int converse(struct irdord_conn *conn, struct message *question)
+{
+    struct irdord *ctx = conn->ctx;
+    struct own_id *own = conn->own_id;
+    uint64_t deadline = deadline_after(LINK_WAIT_MS);
+    struct failure failure;
+
+    for (own->has_answer = false; !own->has_answer;) {
+        if (link_require(ctx) < 0)
+            return -1;
+        own->asked_on = ctx->link.generation;
+        link_send(ctx, question, -1);
+        if (context_wait(ctx, is_answered_or_lost, conn, deadline, NULL, 0) < 0) {
+            failure_timed_out(&failure, IRDORD_STAGE_DAEMON);
+            return errno == ECANCELED ? -1 : error_raise(&failure, NULL);
+        }
+        if (!own->has_answer && ctx->link.fd < 0)
+            return error_raise(&ctx->link.failure, NULL);
+    }
+    return 0;
+}
+
+static struct msg_own_id *begin_question(struct irdord_conn *conn, enum message_type type,
+                                         struct message *message)
+{
+    struct msg_own_id *body = &message_init(message, type, conn->id)->own_id;
+    struct rdma_cm_id *id = conn->own_id->id;
+
+    body->local = address_from_sockaddr(rdma_get_local_addr(id));
+    body->peer = conn->peer;
+    body->wishes = conn->wishes;
+    body->request = conn->own_id->request;
+    body->device = conn->place.device;
+    body->qp_number = id->qp ? id->qp->qp_num : conn->own_id->qp_number;
+    return body;
+}
+
+/* Fails unless the daemon agrees, and takes on its terms. */
+static int ask(struct irdord_conn *conn, struct message *question)
+{
+    const struct msg_id_decision *answer = &conn->own_id->answer;
+    const struct decision *decision = &answer->decision;
+
+    if (converse(conn, question) < 0)
+        return -1;
+    conn->terms.plain_peer = decision->terms.plain;
+    if (question->type != MSG_ID_OFFER)
+        conn_set_peer_data(conn, &answer->payload.data);
+    if (decision->verdict != VERDICT_AGREED) {
+        conn->failure = decision->failure;
+        return error_raise(&conn->failure, conn_reject_data(conn));
+    }
+    conn_set_terms(conn, &decision->terms);
+    return 0;
+}
+
+static struct irdord_conn *adopt_id(struct irdord *ctx, struct rdma_cm_id *id,
+                                    const struct irdord_options *options)
+{
+    struct failure failure;
+
+    if (!id->verbs || id->qp_type != IBV_QPT_RC) {
+        error_raise_invalid("the id must be for an RC QP, and have a device");
+        return NULL;
+    }
+
+    struct irdord_conn *conn = conn_new(ctx, options_or_default(options), &failure);
+    if (conn && !(conn->own_id = calloc(1, sizeof(*conn->own_id))))
+        failure_system(&failure, "calloc", ENOMEM);
+    if (!conn || !conn->own_id || conn_set_id(conn, 0, &failure) < 0) {
+        irdord_conn_close(conn);
+        error_raise(&failure, NULL);
+        return NULL;
+    }
+    conn->state = CONN_OWN_ID;
+    conn->own_id->id = id;
+    conn->peer = address_from_sockaddr(rdma_get_peer_addr(id));
+    conn->place.device = (uint32_t)ibv_get_device_index(id->verbs->device);
+    conn->place.iwarp = id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+    return conn;
+}
+
+static void take_param(struct irdord_conn *conn, const struct rdma_conn_param *param)
+{
+    conn->own_id->qp_number = param->qp_num;
+    if (param->private_data && param->private_data_len)
+        app_data_set(&conn->data, param->private_data, param->private_data_len);
+}
+
+static int offer(struct irdord_conn *conn, struct rdma_conn_param *param)
+{
+    struct own_id *own = conn->own_id;
+    struct message question;
+
+    take_param(conn, param);
+    blob_set(&begin_question(conn, MSG_ID_OFFER, &question)->payload.data, conn->data.blob.bytes,
+             conn->data.blob.length);
+    if (ask(conn, &question) < 0)
+        return -1;
+    own->request = own->answer.request;
+    own->to_send = own->answer.payload;
+    own->next_step = STEP_CONCLUDE;
+    payload_to_param(&own->to_send, param);
+    return 0;
+}
+
+struct irdord_conn *irdord_id_offer(struct irdord *ctx, struct rdma_cm_id *id,
+                                    const struct irdord_options *options,
+                                    struct rdma_conn_param *param)
+{
+    struct irdord_conn *conn = context_enter(ctx) < 0 ? NULL : adopt_id(ctx, id, options);
+
+    if (!conn)
+        return NULL;
+    if (offer(conn, param) < 0) {
+        irdord_conn_close(conn);
+        return NULL;
+    }
+    context_leave(ctx);
+    return conn;
+}
+
+static int take_step(struct irdord_conn *conn, unsigned step)
+{
+    if (context_enter(conn->ctx) < 0)
+        return -1;
+    if (!conn->own_id || conn->own_id->next_step != step)
+        return error_raise_invalid("this is not the connection's next step");
+    return 0;
+}
+
+int irdord_id_conclude(struct irdord_conn *conn, const struct rdma_cm_event *event)
+{
+    struct message question;
+
+    if (take_step(conn, STEP_CONCLUDE) < 0)
+        return -1;
+
+    struct msg_own_id *body = begin_question(conn, MSG_ID_CONCLUDE, &question);
+    body->event = event->event;
+    body->status = event->status;
+    payload_from_param(&body->payload, &event->param.conn);
+    conn->own_id->next_step = STEP_DONE;
+
+    int result = ask(conn, &question);
+    context_leave(conn->ctx);
+    return result;
+}
+
+/* On failure the request has been rejected. */
+static int judge(struct irdord_conn *conn, bool is_final)
+{
+    struct own_id *own = conn->own_id;
+    struct message question;
+    struct msg_own_id *body = begin_question(conn, MSG_ID_JUDGE, &question);
+
+    body->is_final = is_final;
+    body->payload = own->received;
+    own->next_step = STEP_DONE;
+    if (ask(conn, &question) == 0)
+        return 0;
+
+    int saved = errno;
+    if (own->has_answer)
+        payload_reject(own->id, &own->answer.decision, NULL);
+    else
+        (void)rdma_reject(own->id, NULL, 0);
+    errno = saved;
+    return -1;
+}
+
+struct irdord_conn *irdord_id_judge(struct irdord *ctx, const struct rdma_cm_event *event,
+                                    const struct irdord_options *options)
+{
+    if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST) {
+        error_raise_invalid("the event is not a CONNECT_REQUEST");
+        return NULL;
+    }
+
+    struct irdord_conn *conn = context_enter(ctx) < 0 ? NULL : adopt_id(ctx, event->id, options);
+    if (!conn) {
+        int saved = errno;
+
+        (void)rdma_reject(event->id, NULL, 0);
+        errno = saved;
+        return NULL;
+    }
+    payload_from_param(&conn->own_id->received, &event->param.conn);
+    if (judge(conn, false) < 0) {
+        irdord_conn_close(conn);
+        return NULL;
+    }
+    conn->own_id->next_step = STEP_ANSWER;
+    context_leave(ctx);
+    return conn;
+}
+
+/* The app has been told the first terms, so the second are no higher. */
+static void narrow(struct irdord_conn *conn, const struct irdord_options *options)
+{
+    unsigned agreed[2] = {conn->terms.ird, conn->terms.ord};
+
+    if (options)
+        conn->wishes = options->wishes;
+    for (int direction = IRDORD_IRD; direction <= IRDORD_ORD; direction++) {
+        struct wish *wish = &conn->wishes.depth[direction];
+
+        wish->want = MAX(MIN(wish->want, agreed[direction]), wish->min);
+    }
+}
+
+int irdord_id_answer(struct irdord_conn *conn, const struct irdord_options *options,
+                     struct rdma_conn_param *param)
+{
+    struct failure failure;
+
+    if (take_step(conn, STEP_ANSWER) < 0)
+        return -1;
+    take_param(conn, param);
+    if (accept_check_room(conn, &conn->data, TRAILER_REPLY, &failure) < 0)
+        return error_raise(&failure, NULL);
+    narrow(conn, options);
+
+    struct own_id *own = conn->own_id;
+    int result = judge(conn, true);
+    if (result == 0) {
+        own->to_send.data = conn->data.blob;
+        handshake_answer(&own->answer.decision, conn->place.iwarp, &own->to_send, &failure);
+        payload_to_param(&own->to_send, param);
+    }
+    context_leave(conn->ctx);
+    return result;
+}
+
+bool own_id_is_request(const struct irdord_conn *conn)
+{
+    return conn->own_id && conn->own_id->next_step == STEP_ANSWER;
+}
+
+void own_id_reject(struct irdord_conn *conn, const struct failure *failure, const struct blob *data)
+{
+    struct decision decision = conn->own_id->answer.decision;
+
+    decision.verdict = VERDICT_REFUSED;
+    decision.failure = *failure;
+    payload_reject(conn->own_id->id, &decision, data);
+}
