@@ -1,0 +1,281 @@
+irdordctl(8)
+
+# NAME
+
+irdordctl - inspect irdordd, test RDMA connections and plan read depths
+
+# SYNOPSIS
+
+*irdordctl* [*--json*] _command_ [_option_...] [_operand_...]
+
+# DESCRIPTION
+
+A queue pair's IRD is how many RDMA Reads and atomics it serves at once, and its
+ORD is how many it may have outstanding. *irdordctl* shows which depths
+*irdordd*(8) agreed and why. Everything is in this host's view: *local* is this
+host, and our ORD is bound by the peer's IRD.
+
+An address is _host_:_port_ or [_ipv6_%_scope_]:_port_. Root and the daemon's
+user see all connections, listeners and rejects, and other users their own. A
+query fails if the daemon is silent for 10 seconds.
+
+# OPTIONS
+
+These go before or after the command.
+
+*--json*
+	Print JSON; see *JSON*.
+
+*--socket* _path_
+	The daemon's socket. The default is *$IRDORD_SOCKET*, else
+	_/run/irdord/irdord.sock_.
+
+*-h*, *--help*
+	List the commands, or a command's options.
+
+*--version*
+	Print the version.
+
+## Terms
+
+For *serve*, *ping*, *explain* and *plan*.
+
+*--ird* _n_, *--ord* _n_
+	The depth wanted, or *max* for all that is allowed. The default is the
+	host's. An ORD above 0 implies a minimum of 1.
+
+*--min-ird* _n_, *--min-ord* _n_
+	Refuse a connection with less.
+
+*--want* _features_, *--require* _features_
+	The optional features to offer (by default all), and those to refuse a
+	connection without: *none*, or a list with commas of *atomics*,
+	*send-invalidate*, *srq*, *memory-windows* and *fast-registration*. The
+	first two need both ends.
+
+## Filters
+
+For *connections*, *rejects*, *monitor* and, but for *--peer*, *listeners*. A
+row must match all that are given.
+
+*--pid* _pid_, *--user* _name_
+	The local process, or its user by name or uid.
+
+*--device* _pattern_
+	A device's name or a *glob*(7) pattern.
+
+*--peer* _host_[:_port_]
+	The other end.
+
+*--port* _port_
+	The listening port, on whichever host listens.
+
+# COMMANDS
+
+## status
+
+The daemon's counters, each device's limits in force and pool, and, for root,
+the ten fullest of the rules' quotas and connection limits.
+
+## devices [--device pattern]
+
+Each device's ports, depths, pool, queue limits and features. An Ethernet port
+shows its netdev, MAC, MTU and link state; only an InfiniBand port shows LIDs
+and P_Keys. Needs no daemon, but with one it adds the limits in force, before
+rules by peer, port or user, and the pool's use.
+
+## connections [filters] [--limited] [--all]
+
+The established connections. *IRD/WANT* and *ORD/WANT* are the depths agreed and
+wanted. Where they differ, the next column says whose limit bound:
+
+*device*
+	The adapter's _max_qp_rd_atom_ or _max_qp_init_rd_atom_, rounded down to a
+	power of two.
+
+*policy*
+	A *max_ird* or *max_ord* in *irdord.conf*(5).
+
+*pool*, *quota*
+	What was left of the device's IRD pool, or of a rule's *ird_quota*. QPs made
+	without irdord are not counted.
+
+*peer-want*
+	The other application wanted less.
+
+*NOTES* has *plain* for a peer without irdord, *unverified* if its depths are
+unknown, *own-id* for a program that keeps its own rdma_cm id, and *pending*.
+*--limited* keeps those that got less than they wanted, and *--all* adds
+handshakes in flight.
+
+## listeners [filters]
+
+The listeners and their terms. One that is not *BOUND* waits for its address or
+device to come back.
+
+## rejects [filters]
+
+The last 256 failed handshakes, in either role, oldest first. Times are UTC.
+
+## monitor [filters]
+
+A line for each connection that is established, fails or ends, until
+interrupted. It waits out restarts of the daemon, and says on standard error
+when it is watching and when it has missed events.
+
+## explain address [terms] [--user name] [--source host] [--no-trailer]
+
+Every limit that would apply to a connect from this host now, and the offer that
+results. It sends nothing to the peer, whose own limits can lower the depths
+further. Only root may ask about another user.
+
+## metrics
+
+The daemon's state as Prometheus text. The only labels are *device*, *error* and
+*rule*. The 100 fullest quotas and connection limits are exported; of rules with
+one name, the fullest.
+
+## check [file] [--print]
+
+Lists the errors and warnings of a configuration file, by default
+_/etc/irdord/irdord.conf_. Needs no daemon and no device. *--print* writes the
+effective configuration.
+
+## reload
+
+Has the daemon read its file again, and waits for the result. A file with an
+error changes nothing. Only for root and the daemon's user.
+
+## serve address [terms] [--count n] [--warm n] [--data hex]
+
+Accepts connections and serves the reads of *ping*, until SIGINT or SIGTERM.
+Anyone who can reach the port may connect and read a fixed 32 KiB pattern. It
+prints the address on standard error once it listens, and then a line for each
+connection and each refusal. Port 0 picks a free port.
+
+*--count* _n_
+	Exit once _n_ connections have ended or been refused.
+
+*--warm* _n_
+	Keep _n_ QPs ready, at most 4096.
+
+*--data* _hex_
+	Private data for the reply, after the 20 bytes that locate the pattern.
+
+## ping address [terms] [option...]
+
+Connects through the library, posts a burst of 512-byte reads and checks the
+bytes. It prints a line for each connection, and fails if any of them did.
+
+*--reads* _n_
+	Reads to post at once; default 64. More than the send queue holds, or than
+	4096, go in rounds. 0 only connects, and works against any listener.
+
+*--count* _n_, *--interval* _ms_
+	Make _n_ connections, one at a time, with this pause between them.
+
+*--hold* _seconds_
+	After its line, keep each connection this long and then read again. A second
+	line follows only if the connection ends or the reads fail.
+
+*--warm* _n_
+	Keep _n_ connects prepared, outside the timed part.
+
+*--timeout* _ms_
+	The deadline of a connect, and of each read; default 10000.
+
+*--source* _host_
+	The local address to connect from.
+
+*--data* _hex_
+	Private data for the request.
+
+*--no-trailer*
+	Send the private data alone, as a host without irdord would.
+
+## plan dump-a dump-b [terms] [--device-a device] [--device-b device]
+
+What host A would agree when it connects to host B, from the saved output of
+*ibv_devinfo -v* or *vstat -v*. Needs no daemon and no device. The terms are
+A's. B's application takes all that its device allows, and both hosts have the
+default configuration and an unused pool. A feature that a dump does not show is
+reported as unknown.
+
+A dump may be quoted, wrapped, fenced, surrounded by notes, taken from a web page
+or raw mail, or cut short after the depths. It is UTF-8, or UTF-16 with a
+byte-order mark, of at most 16 MiB and 1024 devices; *-* is standard input. Of
+several devices, choose one by name or by position from 0. A depth that is
+missing or in doubt is an error.
+
+# JSON
+
+*serve*, *ping*, *plan* and *monitor* print one object a line. *connections*,
+*listeners*, *rejects*, *devices* and *metrics* print an array, and the others
+one object. A member that does not apply is null. Later versions may add members.
+
+A connection has *ok*, *ird*, *ord*, *verified*, *plain_peer*, *tries*, *warm*,
+*features*, *features_unknown*, *peer*, *device*, *qpn*, and the peer's private
+*data* in hex. *ping* adds *reads* and *connect_us*, the time from the call until
+the QP is usable.
+
+A failure has *ok* false, *error*, *message* and *retryable*. *side* says where
+the cause lies, and *stage* what timed out. For a depth, *direction*, *needed*,
+*available*, *limit* and the unrounded *limit_value* say what fell short. Besides
+the errors of *irdord*(7) there are *not-serve*, *no-ord*, *read-failed*,
+*wrong-bytes*, *bad-config* and *bad-dump*.
+
+In every output, control characters and bytes that are not UTF-8 appear as
+\\x_NN_.
+
+# EXIT STATUS
+
+0 when done, 1 when failed or refused, 2 for wrong usage.
+
+# EXAMPLES
+
+Host b's device serves 4 reads at once. Host a wants 16, gets 4, and is refused
+when it insists on 8:
+
+```
+b$ irdordctl serve 192.0.2.2:7471 &
+a$ irdordctl ping 192.0.2.2:7471
+192.0.2.2:7471: IRD 16, ORD 4 on rxe0, connected in 583 us, 64 reads ok
+a$ irdordctl ping 192.0.2.2:7471 --min-ord 8
+192.0.2.2:7471: unsatisfiable: ORD: needed 8, available 4; the peer's
+    device has max_qp_rd_atom 4
+```
+
+Ask b why:
+
+```
+b$ irdordctl explain 192.0.2.1:7471
+192.0.2.1:7471 on rxe0, for user root
+
+LIMIT   NAME    LINE     IRD  ORD  CONNECTIONS  USED  RESERVE
+device  rxe0       -       4  128            -     -        -
+policy  limits     -     128  128            -     -        -
+pool    rxe0       -  258048    -            -     0    64512
+
+IRD: ceiling 4 (device 4), want 16, minimum 0, offer 4
+ORD: ceiling 128 (device 128), want 16, minimum 0, offer 16
+The peer's own limits can lower these.
+```
+
+Learn the same before the hosts are cabled:
+
+```
+a$ ibv_devinfo -v -d rxe0 > a.txt
+b$ ibv_devinfo -v -d rxe0 > b.txt
+a$ irdordctl plan a.txt b.txt --ord 16
+```
+
+Write metrics for the node exporter's text file collector:
+
+```
+a$ irdordctl metrics > irdord.tmp && mv irdord.tmp irdord.prom
+```
+
+# SEE ALSO
+
+*irdordd*(8), *irdord.conf*(5), *irdord*(7), *irdord-run*(1), *rdma*(8),
+*ibv_devinfo*(1)

@@ -1,0 +1,108 @@
+#include "commands.h"
+#include "output.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct command {
+    const char *name;
+    const char *operands;
+    int least, most; /* operands */
+    const char *summary;
+    command_fn *run;
+    uint32_t options;
+};
+
+static const struct command commands[] = {
+    {"status", "", 0, 0, "show the daemon's state, pools and quotas", command_status, 0},
+    {"devices", "", 0, 0, "show each device's ports, limits and features", command_devices,
+     TAKES(DEVICE)},
+    {"connections", "", 0, 0, "list connections, their depths and what bound them",
+     command_connections, TAKES_FILTERS | TAKES(LIMITED) | TAKES(ALL)},
+    {"listeners", "", 0, 0, "list listeners and their terms", command_listeners,
+     TAKES_OWNER_FILTERS},
+    {"rejects", "", 0, 0, "list recent failed handshakes and their reasons", command_rejects,
+     TAKES_FILTERS},
+    {"monitor", "", 0, 0, "print connections as they come, fail and end", command_monitor,
+     TAKES_FILTERS},
+    {"metrics", "", 0, 0, "print metrics for Prometheus", command_metrics, 0},
+    {"explain", "ADDR:PORT", 1, 1, "show this host's ceiling for a peer, limit by limit",
+     command_explain, TAKES_TERMS | TAKES(USER) | TAKES(SOURCE) | TAKES(NO_TRAILER)},
+    {"check", "[FILE]", 0, 1, "check a configuration file", command_check, TAKES(PRINT)},
+    {"reload", "", 0, 0, "have the daemon read its configuration again", command_reload, 0},
+    {"serve", "ADDR:PORT", 1, 1, "accept connections and serve reads", command_serve,
+     TAKES_TERMS | TAKES(COUNT) | TAKES(WARM) | TAKES(DATA)},
+    {"ping", "ADDR:PORT", 1, 1, "connect, and check a burst of reads", command_ping,
+     TAKES_TERMS | TAKES(COUNT) | TAKES(WARM) | TAKES(DATA) | TAKES(READS) | TAKES(INTERVAL) |
+         TAKES(HOLD) | TAKES(TIMEOUT) | TAKES(SOURCE) | TAKES(NO_TRAILER)},
+    {"plan", "DUMP_A DUMP_B", 2, 2, "agree depths from two saved 'ibv_devinfo -v' outputs",
+     command_plan, TAKES_TERMS | TAKES(DEVICE_A) | TAKES(DEVICE_B)},
+};
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    args_misuse(NULL, "unknown command '%s'", name);
+}
+
+static int show_commands(void)
+{
+    printf("usage: irdordctl [--json] COMMAND [OPTION...]\n\ncommands:\n");
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        printf("  %s %-*s %s\n", commands[i].name, 19 - (int)strlen(commands[i].name),
+               commands[i].operands, commands[i].summary);
+    printf("\noptions:\n");
+    args_describe(0);
+    printf("\n'irdordctl COMMAND --help' lists a command's options. See irdordctl(8).\n");
+    return EXIT_SUCCESS;
+}
+
+static int show_usage(const struct command *command)
+{
+    printf("usage: irdordctl %s [OPTION...]%s%s\n%s\n\n", command->name,
+           *command->operands ? " " : "", command->operands, command->summary);
+    args_describe(command->options);
+    return EXIT_SUCCESS;
+}
+
+static int run(int argc, char **argv)
+{
+    struct args args = args_default();
+    const struct command *command = NULL;
+    int count = args_parse(&args, NULL, 0, argc, argv);
+
+    if (count > 0 && strcmp(args.operands[0], "help") == 0) {
+        args.help = true;
+        args.operands++;
+        count--;
+    }
+    if (count > 0) {
+        command = find_command(args.operands[0]);
+        count = args_parse(&args, command->name, command->options, count, args.operands);
+    }
+
+    if (args.version) {
+        printf("irdordctl %s\n", IRDORD_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (args.help)
+        return command ? show_usage(command) : show_commands();
+    if (!command)
+        args_misuse(NULL, "no command given");
+    if (count < command->least)
+        args_misuse(command->name, "%s needs %s", command->name, command->operands);
+    if (count > command->most)
+        args_misuse(command->name, "'%s' is one argument too many", args.operands[command->most]);
+    return command->run(&args);
+}
+
+int main(int argc, char **argv)
+{
+    output_init();
+
+    int status = run(argc, argv);
+    output_flush();
+    return status;
+}

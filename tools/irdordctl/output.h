@@ -1,0 +1,52 @@
+/*
+ * Every answer is built once, as JSON, and then printed as that or as text. Each string passes
+ * text_printable() on its way in. Running out of memory or failing to write ends the program.
+ */
+#pragma once
+
+#include "core/base.h"
+
+#include <jansson.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define CELL_SIZE 512
+
+void output_init(void);
+void output_flush(void);
+
+/* Returns pointer, unless that is NULL. */
+void *output_need(void *pointer);
+
+/* One line on stderr. */
+void output_complain(const char *format, ...) PRINTF_LIKE(1);
+void output_vcomplain(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
+
+/* Prints value on one line, flushes, and releases it. */
+void output_json(json_t *value);
+
+/* The same, or else has print write it as text. */
+void output_either(bool json, json_t *value, void (*print)(const json_t *value));
+
+/* Empty text is null. */
+json_t *value_text(const char *text, size_t size);
+#define VALUE_FIELD(array) value_text(array, sizeof(array))
+#define VALUE_STRING(text) value_text(text, SIZE_MAX)
+
+/* UNSET is null. */
+json_t *value_limit(uint32_t limit);
+
+/* These take the value's reference. */
+void object_put(json_t *object, const char *key, json_t *value);
+void object_merge(json_t *object, json_t *more);
+
+/* A member as people read it: "-" for none, yes or no, a list with commas. Lasts out the block. */
+const char *object_format(char out[CELL_SIZE], const json_t *object, const char *key);
+#define TEXT_OF(object, key) object_format((char[CELL_SIZE]){0}, object, key)
+
+bool object_is_true(const json_t *object, const char *key);
+bool object_has(const json_t *object, const char *key);
+json_int_t object_number(const json_t *object, const char *key);
+
+/* The two largest units, as in "3h12m". Returns out. */
+const char *duration_format(char out[CELL_SIZE], json_int_t ms);
