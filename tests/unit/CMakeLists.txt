@@ -24,3 +24,6 @@ unit_test(words exchange PkgConfig::VERBS)
 unit_test(address irdord_util)
 unit_test(message irdord_ipc)
 unit_test(socket irdord_ipc)
+
+unit_test(dump irdordctl_dump)
+unit_test(port irdordctl_text)
