@@ -96,8 +96,8 @@ static void print_pool(const json_t *device)
                TEXT_OF(device, "pool_reserve"));
     putchar('\n');
     if (object_has(device, "ird_charged"))
-        printf("  in use      IRD %s, by %s connections\n", TEXT_OF(device, "ird_charged"),
-               TEXT_OF(device, "connections"));
+        printf("  in use      IRD %s, by %s\n", TEXT_OF(device, "ird_charged"),
+               COUNT_OF(device, "connections", "connection"));
 }
 
 static void print_device(const json_t *device)

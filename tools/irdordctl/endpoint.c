@@ -132,7 +132,7 @@ static void print_terms(const json_t *line)
     if (object_is_true(line, "warm"))
         printf(", warm");
     if (object_number(line, "reads") > 0)
-        printf(", %s reads ok", TEXT_OF(line, "reads"));
+        printf(", %s ok", COUNT_OF(line, "reads", "read"));
 }
 
 static void print_line(const json_t *line)

@@ -139,6 +139,15 @@ json_int_t object_number(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+const char *count_format(char out[CELL_SIZE], const json_t *object, const char *key,
+                         const char *noun)
+{
+    json_int_t count = object_number(object, key);
+
+    snprintf(out, CELL_SIZE, "%" JSON_INTEGER_FORMAT " %s%s", count, noun, count == 1 ? "" : "s");
+    return out;
+}
+
 const char *duration_format(char out[CELL_SIZE], json_int_t ms)
 {
     long long s = ms / 1000, m = s / 60, h = m / 60;

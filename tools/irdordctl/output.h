@@ -48,5 +48,10 @@ bool object_is_true(const json_t *object, const char *key);
 bool object_has(const json_t *object, const char *key);
 json_int_t object_number(const json_t *object, const char *key);
 
+/* The count under key with its noun, as in "1 rule" or "2 rules". Returns out. */
+const char *count_format(char out[CELL_SIZE], const json_t *object, const char *key,
+                         const char *noun);
+#define COUNT_OF(object, key, noun) count_format((char[CELL_SIZE]){0}, object, key, noun)
+
 /* The two largest units, as in "3h12m". Returns out. */
 const char *duration_format(char out[CELL_SIZE], json_int_t ms);

@@ -28,8 +28,8 @@ static void print_daemon(const json_t *s)
 
     printf("daemon       irdordd %s, pid %s, up %s\n", TEXT_OF(s, "version"), TEXT_OF(s, "pid"),
            cell_duration(age, s, "uptime_ms"));
-    printf("config       %s, %s rules, loaded %s ago\n", TEXT_OF(s, "config"), TEXT_OF(s, "rules"),
-           cell_duration(age, s, "config_age_ms"));
+    printf("config       %s, %s, loaded %s ago\n", TEXT_OF(s, "config"),
+           COUNT_OF(s, "rules", "rule"), cell_duration(age, s, "config_age_ms"));
     if (object_is_true(s, "config_is_stale"))
         printf("             the file has errors, and an earlier one holds: run irdordctl check\n");
     printf("reloads      %s done, %s failed\n", TEXT_OF(s, "reloads"),
@@ -38,12 +38,13 @@ static void print_daemon(const json_t *s)
            object_is_true(s, "survives_restart") ? "keeps connections"
                                                  : "ends connections (no fd store)",
            TEXT_OF(s, "adopted"));
-    printf("clients      %s, with %s listeners\n", TEXT_OF(s, "clients"), TEXT_OF(s, "listeners"));
+    printf("clients      %s, with %s\n", TEXT_OF(s, "clients"),
+           COUNT_OF(s, "listeners", "listener"));
     printf("connections  %s established, %s pending, %s prepared\n", TEXT_OF(s, "connections"),
            TEXT_OF(s, "pending"), TEXT_OF(s, "prepared"));
-    printf("so far       %s initiated (%s warm), %s accepted, %s counter-offers\n",
-           TEXT_OF(s, "initiated"), TEXT_OF(s, "warm_connects"), TEXT_OF(s, "accepted"),
-           TEXT_OF(s, "counter_offers"));
+    printf("so far       %s initiated (%s warm), %s accepted, %s\n", TEXT_OF(s, "initiated"),
+           TEXT_OF(s, "warm_connects"), TEXT_OF(s, "accepted"),
+           COUNT_OF(s, "counter_offers", "counter-offer"));
     print_failures(json_object_get(s, "failures"));
     if (!object_has(s, "devices"))
         printf("devices      none\n");
