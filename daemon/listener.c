@@ -24,10 +24,13 @@ static void unbind(struct listener *listener)
 {
     listener->device = NULL;
     listener->must_unbind = listener->job.is_active;
-    if (listener->cm_id && !listener->must_unbind) {
+    if (listener->must_unbind)
+        return;
+    if (listener->cm_id)
         cm_destroy_id(listener->cm_id, device_may_block(NULL));
-        listener->cm_id = NULL;
-    }
+    if (listener->ipv4)
+        cm_destroy_id(listener->ipv4, device_may_block(NULL));
+    listener->cm_id = listener->ipv4 = NULL;
 }
 
 static void announce(const struct listener *listener)
@@ -63,7 +66,10 @@ static bool call_listen(struct job *job)
 {
     struct listener *listener = container_of(job, struct listener, job);
 
-    listener->job_errno = rdma_listen(listener->cm_id, BACKLOG) < 0 ? errno : 0;
+    listener->job_errno = 0;
+    if (rdma_listen(listener->cm_id, BACKLOG) < 0 ||
+        (listener->ipv4 && rdma_listen(listener->ipv4, BACKLOG) < 0))
+        listener->job_errno = errno;
     return false;
 }
 
@@ -98,6 +104,19 @@ static void decide(const struct listener *listener, struct policy_verdict *verdi
     policy_decide(policy, &subject, verdict);
 }
 
+static int bind_id(struct listener *listener, struct rdma_cm_id **id, const struct address *address,
+                   uint32_t tos, struct failure *failure)
+{
+    int only = 1;
+
+    *id = cm_create_id(CM_FOR_LISTENER, listener, failure);
+    if (!*id || cm_set_option(*id, RDMA_OPTION_ID_TOS, tos, failure) < 0)
+        return -1;
+    if (rdma_set_option(*id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &only, sizeof(only)) < 0)
+        return failure_system(failure, "rdma_set_option", errno);
+    return cm_bind(*id, address, failure);
+}
+
 static int bind_and_listen(struct listener *listener, struct failure *failure)
 {
     struct policy_verdict verdict;
@@ -109,12 +128,16 @@ static int bind_and_listen(struct listener *listener, struct failure *failure)
         return failure_detail(failure, IRDORD_ERR_NOT_PERMITTED,
                               "a port below 1024 needs root, or a rule with allow_low_port");
 
-    struct rdma_cm_id *id = listener->cm_id = cm_create_id(CM_FOR_LISTENER, listener, failure);
-    if (!id || cm_set_option(id, RDMA_OPTION_ID_TOS, verdict.tos, failure) < 0 ||
-        cm_bind(id, &listener->address, failure) < 0 ||
-        (id->verbs && !(listener->device = device_by_verbs(id->verbs, failure))))
+    if (bind_id(listener, &listener->cm_id, &listener->address, verdict.tos, failure) < 0 ||
+        (listener->cm_id->verbs &&
+         !(listener->device = device_by_verbs(listener->cm_id->verbs, failure))))
         return -1;
-    listener->address.port = ntohs(rdma_get_src_port(id));
+    listener->address.port = ntohs(rdma_get_src_port(listener->cm_id));
+
+    struct address any_ipv4 = {.family = AF_INET, .port = listener->address.port};
+    if (listener->address.family == AF_INET6 && address_is_wildcard(&listener->address) &&
+        bind_id(listener, &listener->ipv4, &any_ipv4, verdict.tos, failure) < 0)
+        return -1;
     listener->job = (struct job){.run = call_listen, .done = on_listened};
     return job_start(&listener->job) < 0 ? failure_system(failure, "pthread_create", errno) : 0;
 }
@@ -170,9 +193,7 @@ void listener_close(struct listener *listener)
     service_status_changed();
     listener->session = NULL;
     unbind(listener);
-    if (listener->job.is_active)
-        listener->cm_id->context = NULL;
-    else
+    if (!listener->job.is_active)
         free(listener);
 }
 

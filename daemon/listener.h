@@ -12,6 +12,7 @@ struct listener {
     struct wishes wishes;
 
     struct rdma_cm_id *cm_id; /* NULL while it waits */
+    struct rdma_cm_id *ipv4;  /* beside an IPv6 wildcard, which on iWARP cannot take IPv4 itself */
     struct device *device;    /* NULL for a wildcard */
     struct job job;
     int job_errno;

@@ -151,6 +151,10 @@ static void take_request(struct conn *conn, struct listener *listener, struct rd
 void passive_on_request(struct listener *listener, struct rdma_cm_id *id, struct cm_event *event)
 {
     struct decision refusal = {.verdict = VERDICT_REFUSED};
+
+    if (listener && !listener->session)
+        listener = NULL;
+
     struct conn *conn = listener ? admit(listener, id, &refusal.failure) : NULL;
 
     if (!conn) {

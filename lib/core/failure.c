@@ -215,6 +215,8 @@ static void say_shortfall(struct sentence *sentence, const struct failure *failu
     if (failure->unverified)
         say(sentence,
             "the peer has no irdord and its IRD is unknown (a rule's peer_ird can give it)");
+    else if (!depth && *detail)
+        say(sentence, "this host's device %s %u", detail, failure->limit_value);
     else if (failure->limit == IRDORD_LIMIT_DEVICE)
         say(sentence, "%s device%s%s has %s %u", whose(failure), space, detail,
             quantities[theirs].attribute, failure->limit_value);

@@ -10,3 +10,11 @@ add_executable(faulty faulty.c)
 set(FAULTY_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all)
 set_target_properties(faulty PROPERTIES
     COMPILE_OPTIONS "-O0;${FAULTY_FLAGS}" LINK_OPTIONS "${FAULTY_FLAGS}")
+
+add_library(app_objects OBJECT app.c app_report.c app_verbs.c
+    ${PROJECT_SOURCE_DIR}/tools/irdordctl/pattern.c)
+target_include_directories(app_objects PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(app_objects PUBLIC irdord_core PkgConfig::VERBS PkgConfig::PLAIN_JSON)
+
+add_executable(app)
+target_link_libraries(app PRIVATE app_objects irdord)
