@@ -8,18 +8,25 @@ set(IRDORD_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,unde
 
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(VERBS REQUIRED IMPORTED_TARGET libibverbs)
-pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
-pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+include(cmake/dependencies.cmake)
+
+# Inside another project, as through FetchContent, only the library is built.
+if(NOT PROJECT_IS_TOP_LEVEL)
+    foreach(part core util ipc client)
+        add_subdirectory(lib/${part})
+    endforeach()
+    return()
+endif()
 
 add_subdirectory(lib)
 add_subdirectory(daemon)
 add_subdirectory(tools)
 add_subdirectory(systemd)
 add_subdirectory(docs/man)
+add_subdirectory(examples)
 
 if(IRDORD_TESTS)
+    pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
     enable_testing()
     add_subdirectory(tests)
 endif()

@@ -6,7 +6,9 @@ target_link_libraries(irdord_objects PUBLIC irdord_ipc irdord_util PkgConfig::RD
 
 add_library(irdord SHARED)
 add_library(irdord::irdord ALIAS irdord)
-target_link_libraries(irdord PRIVATE irdord_objects)
+# An app moves its data with verbs, so it gets libibverbs too.
+target_link_libraries(irdord PRIVATE irdord_objects
+    INTERFACE $<BUILD_INTERFACE:PkgConfig::VERBS> $<INSTALL_INTERFACE:PkgConfig::IRDORD_VERBS>)
 target_include_directories(irdord INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(irdord PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libirdord.map)

@@ -12,5 +12,5 @@ add_library(irdord_core STATIC
     text.c
     trailer.c
 )
-target_link_libraries(irdord_core PRIVATE PkgConfig::ZLIB)
+target_link_libraries(irdord_core PRIVATE irdord_zlib)
 target_include_directories(irdord_core PRIVATE ${VERBS_INCLUDE_DIRS})

@@ -1,0 +1,12 @@
+# The examples use what any app has: the public header and the irdord::irdord target.
+function(example name)
+    string(REPLACE _ - program example-${name})
+    add_executable(${program} ${name}.c)
+    target_link_libraries(${program} PRIVATE irdord::irdord)
+endfunction()
+
+example(client)
+example(server)
+example(epoll_server)
+example(block_client)
+example(block_server)
