@@ -12,6 +12,9 @@
 
 #define RESOLVE_TIMEOUT_MS 10000
 
+/* The kernel can miss a neighbour's answer, and then looks again only as its time runs out. */
+#define ADDRESS_TRY_MS 250
+
 /* A subnet manager can move a peer without a word to this host. */
 #define INFINIBAND_PATH_LIFE_MS 30000
 
@@ -26,12 +29,22 @@ static int unresolved(struct failure *failure, int error)
     return failure_system(failure, "rdma_resolve_addr", error);
 }
 
+static int ask_for_address(struct conn *conn, struct failure *failure)
+{
+    struct sockaddr_storage source, peer;
+
+    if (rdma_resolve_addr(conn->id, address_to_sockaddr(&conn->record->local, &source),
+                          address_to_sockaddr(&conn->record->peer, &peer), ADDRESS_TRY_MS) < 0)
+        return unresolved(failure, errno);
+    return 0;
+}
+
 static int resolve_address(struct conn *conn, const struct msg_resolve *body,
                            struct failure *failure)
 {
-    struct sockaddr_storage source, peer;
     bool is_prepared = body->timeout_ms == 0;
 
+    conn->record->local = body->source;
     conn->record->peer = body->peer;
     if (conn_begin_attempt(conn, failure) < 0)
         return -1;
@@ -45,10 +58,7 @@ static int resolve_address(struct conn *conn, const struct msg_resolve *body,
     if (!conn->id || cm_keep(conn->id, &conn->record->handle, failure) < 0)
         return -1;
     conn_enter(conn, CONN_ADDRESS, is_prepared ? RESOLVE_TIMEOUT_MS : body->timeout_ms);
-    if (rdma_resolve_addr(conn->id, address_to_sockaddr(&body->source, &source),
-                          address_to_sockaddr(&body->peer, &peer), RESOLVE_TIMEOUT_MS) < 0)
-        return unresolved(failure, errno);
-    return 0;
+    return ask_for_address(conn, failure);
 }
 
 void active_resolve(struct session *session, const struct message *message)
@@ -98,8 +108,15 @@ static int resolve_route(struct conn *conn, struct failure *failure)
 void active_on_address(struct conn *conn, struct cm_event *event)
 {
     struct failure failure;
+    int result = -1;
 
-    if (resolve_route(conn, &failure) < 0)
+    if (event->type == RDMA_CM_EVENT_ADDR_RESOLVED)
+        result = resolve_route(conn, &failure);
+    else if (event->status == -ETIMEDOUT)
+        result = ask_for_address(conn, &failure);
+    else
+        conn_explain_event(event, IRDORD_STAGE_ADDRESS, &failure);
+    if (result < 0)
         conn_fail(conn, &failure, NULL);
 }
 

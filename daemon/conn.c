@@ -33,7 +33,8 @@ static const struct {
     void (*advance)(struct conn *conn, struct cm_event *event);
 } states[CONN_STATES] = {
     [CONN_NEW] = {STATE(ADDRESS) | STATE(LENT) | STATE(REQUESTED) | STATE(ESTABLISHED)},
-    [CONN_ADDRESS] = {STATE(ROUTE), IRDORD_STAGE_ADDRESS, EVENT(ADDR_RESOLVED), active_on_address},
+    [CONN_ADDRESS] = {STATE(ROUTE), IRDORD_STAGE_ADDRESS, EVENT(ADDR_RESOLVED) | EVENT(ADDR_ERROR),
+                      active_on_address},
     [CONN_ROUTE] = {STATE(RESOLVED), IRDORD_STAGE_ROUTE, EVENT(ROUTE_RESOLVED), active_on_route},
     [CONN_RESOLVED] = {STATE(CONNECTING), IRDORD_STAGE_QP},
     [CONN_CONNECTING] = {STATE(REPLIED) | STATE(ESTABLISHED), IRDORD_STAGE_CONNECT,

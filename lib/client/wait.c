@@ -117,10 +117,13 @@ static const char *likely_cause(const struct irdord_conn *conn, enum ibv_wc_stat
 
     switch (status) {
     case IBV_WC_WR_FLUSH_ERR:
-        /* An iWARP peer answers too many reads by terminating the connection. */
-        return may_overrun ? "the QP had failed or ended before; as the peer's depths are "
-                             "unverified, one end may have overrun the other's IRD"
-                           : "the QP had failed or ended before; the first error has the cause";
+        if (!conn->place.iwarp)
+            return "the QP had failed or ended before; the first error has the cause";
+        /* An iWARP peer that finds fault with a request terminates, and that shows only here. */
+        return may_overrun ? "the peer closed, or terminated the connection; its depths are "
+                             "unverified, so one end may have overrun the other's IRD"
+                           : "the peer closed, or terminated the connection over a remote key, an "
+                             "address or a missing receive";
     case IBV_WC_REM_INV_REQ_ERR:
     case IBV_WC_REM_OP_ERR:
         return may_overrun ? "the peer's depths are unverified, so its IRD may have been overrun; "
@@ -160,7 +163,8 @@ const char *irdord_conn_explain(struct irdord_conn *conn, const struct ibv_wc *w
     } else if (is_flush && conn->first_bad_status != IBV_WC_SUCCESS) {
         lead = "it follows an earlier error: ";
         cause = ibv_wc_status_str(conn->first_bad_status);
-    } else if (is_flush && conn->state == CONN_ENDED && conn->terms.verified) {
+    } else if (is_flush && conn->state == CONN_ENDED &&
+               !(conn->place.iwarp && conn->failure.side == IRDORD_SIDE_REMOTE)) {
         lead = "the connection had ended: ";
         cause = failure_format(ending, &conn->failure);
     }

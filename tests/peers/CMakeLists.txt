@@ -18,3 +18,6 @@ target_link_libraries(app_objects PUBLIC irdord_core PkgConfig::VERBS PkgConfig:
 
 add_executable(app)
 target_link_libraries(app PRIVATE app_objects irdord)
+
+add_executable(raw raw.c app_report.c)
+target_link_libraries(raw PRIVATE irdord irdord_ipc PkgConfig::PLAIN_JSON)

@@ -11,6 +11,7 @@
 #define CQ_ENTRIES 32767
 #define SRQ_ENTRIES 64
 #define WAIT_MS 60000
+#define RECEIVE_ID UINT64_MAX
 
 /* The peer reads the pattern, and does its atomics on the counter that follows. */
 struct memory {
@@ -78,7 +79,7 @@ static struct ibv_qp *make_own(struct irdord_conn *conn, struct ibv_context *ver
 {
     struct domain *domain = own_domain(verbs);
     struct ibv_sge entry = landing(domain, BLOCK);
-    struct ibv_recv_wr receive = {.sg_list = &entry, .num_sge = 1}, *refused;
+    struct ibv_recv_wr receive = {.wr_id = RECEIVE_ID, .sg_list = &entry, .num_sge = 1}, *refused;
 
     attr->send_cq = attr->recv_cq = domain->cq;
     attr->srq = qp_script.maker == MAKER_SRQ ? domain->srq : NULL;
@@ -185,10 +186,13 @@ static bool completes(struct irdord_conn *conn)
 {
     struct ibv_wc wc, garbled;
 
-    if (irdord_conn_wait(conn, &wc, WAIT_MS) < 0) {
-        say_error("wait-failed", irdord_last_error());
-        return false;
-    }
+    /* A try that was countered leaves its receive behind, flushed. */
+    do {
+        if (irdord_conn_wait(conn, &wc, WAIT_MS) < 0) {
+            say_error("wait-failed", irdord_last_error());
+            return false;
+        }
+    } while (wc.wr_id == RECEIVE_ID && wc.status == IBV_WC_WR_FLUSH_ERR);
     if (wc.status == IBV_WC_SUCCESS)
         return true;
 

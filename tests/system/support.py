@@ -122,3 +122,23 @@ def until(probe: Callable[[], T], timeout: float = 60) -> T:
 def cm_ids(host: Host) -> int:
     """The rdma_cm ids of user processes that have a device."""
     return len(host.sh("rdma resource show cm_id").out.splitlines())
+
+
+def kill_service(host: Host, after: float = 0, again: float | None = None) -> None:
+    """Sends SIGKILL to the service's daemon, perhaps to the next one too, and awaits a successor."""
+    script = f"""
+        main_pid() {{ systemctl show --property=MainPID --value irdord; }}
+        successor() {{ while new=$(main_pid); [ "$new" = "$1" ] || [ "$new" = 0 ]; do :; done; }}
+        old=$(main_pid); sleep {after:.3f}; kill -KILL "$old"; successor "$old"
+    """
+    if again is not None:
+        script += f'sleep {again:.3f}; kill -KILL "$new"; successor "$new"\n'
+    host.sh(script + "systemctl start irdord")
+
+
+def ledger_is_exact(host: Host) -> bool:
+    """Whether each pool and quota holds the sum of the connections, where all share one quota."""
+    status, rows = ctl(host, "status"), ctl(host, "connections", "--all")
+    charged = sum(row["charged_ird"] for row in rows)
+    return (sum(device["ird_charged"] for device in status["devices"]) == charged
+            and all(quota["used"] == charged for quota in status["quotas"]))

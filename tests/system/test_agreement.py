@@ -52,7 +52,9 @@ def test_neither_role_takes_the_others_limit_for_its_own(link):
     for near, far, far_ip in (link.a, link.b, link.addr_b), (link.b, link.a, link.addr_a):
         address = f"{far_ip}:{link.port()}"
         server, client = App(far, f"{wants}; listen {address}"), App(near, wants)
-        assert pick(client.connect(address), DEPTHS) == (16, 16, 16, 16, "RTS")
+        # MPA v1 has no way to take back the IRD that the initiator offered.
+        held = 64 if link.name == "mpa1" and near is link.b else 16
+        assert pick(client.connect(address), DEPTHS) == (16, 16, held, 16, "RTS")
         assert pick(server.next("established"), DEPTHS) == (16, 16, 16, 16, "RTS")
         assert client.reads(64) == 64
 
