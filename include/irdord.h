@@ -25,6 +25,7 @@ struct ibv_context;
 struct ibv_cq;
 struct ibv_pd;
 struct ibv_qp;
+struct ibv_qp_attr;
 struct ibv_qp_init_attr;
 struct ibv_wc;
 struct rdma_cm_event;
@@ -218,7 +219,10 @@ int irdord_options_set_warm(struct irdord_options *options, unsigned count);
 typedef struct ibv_qp *(*irdord_create_qp_fn)(struct irdord_conn *conn, struct ibv_context *verbs,
                                               struct ibv_qp_init_attr *attr, void *arg);
 
-/* Destroys qp. Runs once for each QP made, at the latest in irdord_close(). */
+/*
+ * Destroys qp. Runs once for each QP made, at the latest in irdord_close(). Receives that were
+ * posted on it may already lie flushed in a CQ that it shares, as after any failed try on iWARP.
+ */
 typedef void (*irdord_destroy_qp_fn)(struct irdord_conn *conn, struct ibv_qp *qp, void *arg);
 
 int irdord_options_set_qp_callbacks(struct irdord_options *options, irdord_create_qp_fn create,
@@ -321,8 +325,17 @@ int irdord_device_features(struct ibv_context *verbs);
 /*
  * For an app that owns its rdma_cm_id and QP. These calls fill in a conn_param, whose private data
  * then points into conn, and read events; the app makes the rdma_cm calls. irdord_conn_close()
- * releases the charge, and leaves the id and the QP alone.
+ * releases the charge, and leaves the id and the QP alone. No event loop is needed. A call waits up
+ * to 10 s for a daemon that has gone away.
  */
+
+/*
+ * Takes the wants from a conn_param that was written for librdmacm alone: NULL and 255 are
+ * IRDORD_MOST. So that such code keeps working, the calls below then bend in three ways. Private
+ * data with no room for a trailer goes without one. An ORD falls to 0 where a plain listener, or
+ * any initiator, wants an IRD of 0. A listener's IRD of 0 rises to an initiator's minimum of 1.
+ */
+void irdord_options_set_param(struct irdord_options *options, const struct rdma_conn_param *param);
 
 /* Before rdma_connect(), on an id whose route is resolved. param's private data is the app's. */
 struct irdord_conn *irdord_id_offer(struct irdord *ctx, struct rdma_cm_id *id,
@@ -342,6 +355,9 @@ struct irdord_conn *irdord_id_judge(struct irdord *ctx, const struct rdma_cm_eve
  */
 int irdord_id_answer(struct irdord_conn *conn, const struct irdord_options *options,
                      struct rdma_conn_param *param);
+
+/* For an app that moves its own QP on IB or RoCE: sets the two depths that the terms call for. */
+void irdord_id_depths(const struct irdord_conn *conn, struct ibv_qp_attr *attr);
 
 #ifdef __cplusplus
 }

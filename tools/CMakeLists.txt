@@ -1,1 +1,2 @@
 add_subdirectory(irdordctl)
+add_subdirectory(irdord-run)

@@ -3,6 +3,7 @@
 #include "client/device.h"
 #include "client/events.h"
 #include "client/listen.h"
+#include "client/own_id.h"
 #include "client/qp.h"
 #include "client/warm.h"
 
@@ -233,6 +234,8 @@ void irdord_conn_close(struct irdord_conn *conn)
     struct irdord *ctx = conn->ctx;
     int saved = errno;
 
+    if (conn->state == CONN_OWN_ID)
+        own_id_catch_up(ctx);
     conn_close(conn);
     devices_close_gone(ctx, false);
     warm_use_pause(ctx);

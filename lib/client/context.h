@@ -16,6 +16,7 @@ struct irdord {
     pid_t pid;
     struct link link;
     uint64_t last_id;
+    uint64_t patient_until; /* own-id calls wait this long for an absent daemon; 0 if it is there */
 
     int epoll_fd; /* over the socket and the two below */
     int wake_fd;

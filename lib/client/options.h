@@ -28,6 +28,7 @@ struct irdord_options {
     uint32_t timeout_ms;
     uint32_t warm;
     bool auto_accept;
+    bool is_lenient; /* the wants came from a conn_param */
     struct app_data data;
 };
 

@@ -14,12 +14,35 @@ struct own_id {
     uint32_t qp_number;
     uint32_t asked_on; /* the link's generation */
     bool has_answer;
+    bool is_lenient;
     enum {
         STEP_DONE,
         STEP_CONCLUDE,
         STEP_ANSWER
     } next_step;
 };
+
+void irdord_options_set_param(struct irdord_options *options, const struct rdma_conn_param *param)
+{
+    int ird = param ? param->responder_resources : RDMA_MAX_RESP_RES;
+    int ord = param ? param->initiator_depth : RDMA_MAX_INIT_DEPTH;
+
+    irdord_options_set_range(options, IRDORD_IRD, ird == RDMA_MAX_RESP_RES ? IRDORD_MOST : ird, 0);
+    irdord_options_set_range(options, IRDORD_ORD, ord == RDMA_MAX_INIT_DEPTH ? IRDORD_MOST : ord,
+                             0);
+    options->is_lenient = true;
+}
+
+void own_id_catch_up(struct irdord *ctx)
+{
+    struct pollfd socket = {.fd = ctx->link.fd, .events = POLLIN};
+    uint32_t generation = ctx->link.generation;
+
+    if (ctx->link.fd < 0)
+        link_retry(ctx);
+    while (ctx->link.fd >= 0 && ctx->link.generation == generation && poll(&socket, 1, 0) > 0)
+        link_receive(ctx);
+}
 
 void own_id_on_message(struct irdord_conn *conn, const struct message *message)
 {
@@ -39,6 +62,26 @@ static bool is_answered_or_lost(void *arg)
            (link->fd < 0 && link->failure.code != IRDORD_OK);
 }
 
+static bool is_linked(void *ctx)
+{
+    return ((struct irdord *)ctx)->link.fd >= 0;
+}
+
+/* Where nothing holds its socket, a daemon that is restarting looks like one that has stopped. */
+static int await_daemon(struct irdord *ctx)
+{
+    if (link_require(ctx) == 0)
+        return 0;
+    if (ctx->link.failure.code != IRDORD_ERR_NO_DAEMON)
+        return -1;
+    if (!ctx->patient_until)
+        ctx->patient_until = deadline_after(LINK_WAIT_MS);
+    ctx->link.retry_at = deadline_after(LINK_RETRY_MS);
+    if (context_wait(ctx, is_linked, ctx, ctx->patient_until, NULL, 0) == 0)
+        return 0;
+    return errno == ECANCELED ? -1 : error_raise(&ctx->link.failure, NULL);
+}
+
 /* A question that a restart swallowed is asked again. Raises its error. */
 static int converse(struct irdord_conn *conn, struct message *question)
 {
@@ -48,7 +91,7 @@ static int converse(struct irdord_conn *conn, struct message *question)
     struct failure failure;
 
     for (own->has_answer = false; !own->has_answer;) {
-        if (link_require(ctx) < 0)
+        if (await_daemon(ctx) < 0)
             return -1;
         own->asked_on = ctx->link.generation;
         link_send(ctx, question, -1);
@@ -56,9 +99,10 @@ static int converse(struct irdord_conn *conn, struct message *question)
             failure_timed_out(&failure, IRDORD_STAGE_DAEMON);
             return errno == ECANCELED ? -1 : error_raise(&failure, NULL);
         }
-        if (!own->has_answer && ctx->link.fd < 0)
+        if (!own->has_answer && ctx->link.fd < 0 && ctx->link.failure.code != IRDORD_ERR_NO_DAEMON)
             return error_raise(&ctx->link.failure, NULL);
     }
+    ctx->patient_until = 0;
     return 0;
 }
 
@@ -116,27 +160,40 @@ static struct irdord_conn *adopt_id(struct irdord *ctx, struct rdma_cm_id *id,
     }
     conn->state = CONN_OWN_ID;
     conn->own_id->id = id;
+    conn->own_id->is_lenient = options && options->is_lenient;
     conn->peer = address_from_sockaddr(rdma_get_peer_addr(id));
     conn->place.device = (uint32_t)ibv_get_device_index(id->verbs->device);
     conn->place.iwarp = id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
     return conn;
 }
 
-static void take_param(struct irdord_conn *conn, const struct rdma_conn_param *param)
+/* What param holds, else what was set before. */
+static struct app_data data_to_send(const struct irdord_conn *conn,
+                                    const struct rdma_conn_param *param)
 {
-    conn->own_id->qp_number = param->qp_num;
+    struct app_data data = conn->data;
+
     if (param->private_data && param->private_data_len)
-        app_data_set(&conn->data, param->private_data, param->private_data_len);
+        app_data_set(&data, param->private_data, param->private_data_len);
+    return data;
+}
+
+static bool crowds_out_trailer(const struct irdord_conn *conn, const struct app_data *data,
+                               enum trailer_type type)
+{
+    return conn->own_id->is_lenient && data->length > trailer_room(type, conn->place.iwarp, true);
 }
 
 static int offer(struct irdord_conn *conn, struct rdma_conn_param *param)
 {
     struct own_id *own = conn->own_id;
+    struct app_data data = data_to_send(conn, param);
     struct message question;
 
-    take_param(conn, param);
-    blob_set(&begin_question(conn, MSG_ID_OFFER, &question)->payload.data, conn->data.blob.bytes,
-             conn->data.blob.length);
+    own->qp_number = param->qp_num;
+    conn->wishes.no_trailer |= crowds_out_trailer(conn, &data, TRAILER_REQUEST);
+    blob_set(&begin_question(conn, MSG_ID_OFFER, &question)->payload.data, data.blob.bytes,
+             data.blob.length);
     if (ask(conn, &question) < 0)
         return -1;
     own->request = own->answer.request;
@@ -171,8 +228,21 @@ static int take_step(struct irdord_conn *conn, unsigned step)
     return 0;
 }
 
+/* Tells the peer of the last decision, or with none sends a bare reject. Keeps errno. */
+static void reject(const struct own_id *own)
+{
+    int saved = errno;
+
+    if (own->has_answer)
+        payload_reject(own->id, &own->answer.decision, NULL);
+    else
+        (void)rdma_reject(own->id, NULL, 0);
+    errno = saved;
+}
+
 int irdord_id_conclude(struct irdord_conn *conn, const struct rdma_cm_event *event)
 {
+    struct own_id *own = conn->own_id;
     struct message question;
 
     if (take_step(conn, STEP_CONCLUDE) < 0)
@@ -182,9 +252,14 @@ int irdord_id_conclude(struct irdord_conn *conn, const struct rdma_cm_event *eve
     body->event = event->event;
     body->status = event->status;
     payload_from_param(&body->payload, &event->param.conn);
-    conn->own_id->next_step = STEP_DONE;
+    /* A listener with irdord has held the request to its minimum already. */
+    if (own->is_lenient)
+        body->request.offer[IRDORD_ORD].min = 0;
+    own->next_step = STEP_DONE;
 
     int result = ask(conn, &question);
+    if (result < 0 && event->event == RDMA_CM_EVENT_CONNECT_RESPONSE)
+        reject(own);
     context_leave(conn->ctx);
     return result;
 }
@@ -201,13 +276,7 @@ static int judge(struct irdord_conn *conn, bool is_final)
     own->next_step = STEP_DONE;
     if (ask(conn, &question) == 0)
         return 0;
-
-    int saved = errno;
-    if (own->has_answer)
-        payload_reject(own->id, &own->answer.decision, NULL);
-    else
-        (void)rdma_reject(own->id, NULL, 0);
-    errno = saved;
+    reject(own);
     return -1;
 }
 
@@ -237,41 +306,87 @@ struct irdord_conn *irdord_id_judge(struct irdord *ctx, const struct rdma_cm_eve
     return conn;
 }
 
-/* The app has been told the first terms, so the second are no higher. */
-static void narrow(struct irdord_conn *conn, const struct irdord_options *options)
+static uint32_t initiators_min_ord(const struct own_id *own)
 {
-    unsigned agreed[2] = {conn->terms.ird, conn->terms.ord};
+    struct blob data = own->received.data;
+    struct trailer trailer;
+    struct failure failure;
 
-    if (options)
-        conn->wishes = options->wishes;
+    if (trailer_strip(&data, &trailer, &failure) < 0 || trailer.type != TRAILER_REQUEST)
+        return 0;
+    return trailer.request.offer[IRDORD_ORD].min;
+}
+
+/* Many programs state depths of 1 and 0 without a thought, and never read. */
+static void bend_to_initiator(struct irdord_conn *conn)
+{
+    const struct terms *judged = &conn->own_id->answer.decision.terms;
+    struct wish *depth = conn->wishes.depth;
+
+    if (judged->depth[IRDORD_ORD] == 0 && judged->bound[IRDORD_ORD].limit == IRDORD_LIMIT_PEER_WANT)
+        depth[IRDORD_ORD].min = 0;
+    if (depth[IRDORD_IRD].want == 0 && initiators_min_ord(conn->own_id) == 1)
+        depth[IRDORD_IRD].want = 1;
+}
+
+/* The app has been told the first terms, so the second are no higher. */
+static int judge_again(struct irdord_conn *conn)
+{
+    struct terms first = conn->own_id->answer.decision.terms;
+    const struct terms *second = &conn->own_id->answer.decision.terms;
+    bool has_risen = false;
+
+    /* The true wants go first, so that both hosts can name the limit that bound them. */
+    if (judge(conn, true) < 0)
+        return -1;
     for (int direction = IRDORD_IRD; direction <= IRDORD_ORD; direction++) {
         struct wish *wish = &conn->wishes.depth[direction];
 
-        wish->want = MAX(MIN(wish->want, agreed[direction]), wish->min);
+        has_risen |= second->depth[direction] > first.depth[direction];
+        wish->want = MAX(MIN(wish->want, first.depth[direction]), wish->min);
     }
+    return has_risen ? judge(conn, true) : 0;
 }
 
 int irdord_id_answer(struct irdord_conn *conn, const struct irdord_options *options,
                      struct rdma_conn_param *param)
 {
+    struct own_id *own = conn->own_id;
     struct failure failure;
 
     if (take_step(conn, STEP_ANSWER) < 0)
         return -1;
-    take_param(conn, param);
-    if (accept_check_room(conn, &conn->data, TRAILER_REPLY, &failure) < 0)
-        return error_raise(&failure, NULL);
-    narrow(conn, options);
+    if (options)
+        own->is_lenient = options->is_lenient;
 
-    struct own_id *own = conn->own_id;
-    int result = judge(conn, true);
+    struct app_data data = data_to_send(conn, param);
+    bool is_bare = conn->terms.plain_peer || crowds_out_trailer(conn, &data, TRAILER_REPLY);
+    if (app_data_check(&data, trailer_room(TRAILER_REPLY, conn->place.iwarp, !is_bare), &failure) <
+        0)
+        return error_raise(&failure, NULL);
+
+    own->qp_number = param->qp_num;
+    if (options)
+        conn->wishes = options->wishes;
+    if (own->is_lenient)
+        bend_to_initiator(conn);
+
+    int result = judge_again(conn);
     if (result == 0) {
-        own->to_send.data = conn->data.blob;
+        own->answer.decision.terms.plain = is_bare;
+        own->to_send.data = data.blob;
         handshake_answer(&own->answer.decision, conn->place.iwarp, &own->to_send, &failure);
         payload_to_param(&own->to_send, param);
     }
     context_leave(conn->ctx);
     return result;
+}
+
+void irdord_id_depths(const struct irdord_conn *conn, struct ibv_qp_attr *attr)
+{
+    attr->max_rd_atomic = (uint8_t)depth_round_up(conn->terms.ord);
+    attr->max_dest_rd_atomic =
+        conn->own_id ? conn->own_id->answer.decision.terms.programmed[IRDORD_IRD] : 0;
 }
 
 bool own_id_is_request(const struct irdord_conn *conn)

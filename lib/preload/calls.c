@@ -1,0 +1,236 @@
+/* The calls with which a program makes, answers and ends connections. */
+#include "preload/events.h"
+#include "preload/messenger.h"
+
+#include <errno.h>
+
+/* What librdmacm takes a NULL conn_param for. */
+static const struct rdma_conn_param null_param = {
+    .responder_resources = RDMA_MAX_RESP_RES,
+    .initiator_depth = RDMA_MAX_INIT_DEPTH,
+    .retry_count = 7,
+    .rnr_retry_count = 7,
+};
+
+static int fail(int error)
+{
+    errno = error;
+    return -1;
+}
+
+/* The errno for a failed libirdord call: a refusal, or the kernel's for data that does not fit. */
+static int refusal(void)
+{
+    const struct irdord_error *error = irdord_last_error();
+
+    state_note_failure();
+    return error->code == IRDORD_ERR_DATA_TOO_LONG ? EINVAL : ECONNREFUSED;
+}
+
+static void release(const struct rdma_cm_id *id)
+{
+    int saved = errno;
+
+    if (state_lock()) {
+        wrapped_release(wrapped_find(id));
+        state_unlock();
+    }
+    errno = saved;
+}
+
+/* librdmacm keeps that private, but leaves a synchronous call's event in the id. */
+static bool is_sync(const struct wrapped *wrapped)
+{
+    return wrapped->id->event || wrapped->was_made_sync;
+}
+
+/*
+ * Makes the real call. Once an asynchronous one has succeeded, another thread may destroy the id.
+ * A synchronous one on a non-blocking channel gives EAGAIN, and is completed later.
+ */
+static int send_param(int (*call)(struct rdma_cm_id *, struct rdma_conn_param *),
+                      struct rdma_cm_id *id, struct rdma_conn_param *param, bool waits)
+{
+    int error = call(id, param) == 0 ? 0 : errno;
+
+    if (waits && id->event) {
+        int outcome = event_filter_completion(id->event);
+
+        error = error ? error : outcome;
+    }
+    if (error && error != EAGAIN && error != EINTR)
+        release(id);
+    return error ? fail(error) : 0;
+}
+
+/* Returns 0 or an errno. */
+static int offer(struct wrapped *wrapped, struct rdma_conn_param *param)
+{
+    struct irdord *ctx = state_context();
+    struct rdma_cm_id *id = wrapped->id;
+
+    if (!ctx)
+        return ECONNREFUSED;
+    wrapped->conn = irdord_id_offer(ctx, id, state_options(param), param);
+    if (!wrapped->conn)
+        return refusal();
+    wrapped->step = STEP_OFFERED;
+    wrapped->offered_ird = param->responder_resources;
+    wrapped->offered_ord = param->initiator_depth;
+    if (id_is_iwarp(id) || wrapped_watch_qp(wrapped, id->qp))
+        return 0;
+    wrapped_release(wrapped);
+    return ENOMEM;
+}
+
+/* Returns what rdma_connect() does when the peer rejects. */
+static int refuse_connect(struct wrapped *wrapped)
+{
+    if (!is_sync(wrapped) && messenger_send(wrapped))
+        return 0;
+    if (wrapped->id->event)
+        event_make_reject(wrapped->id->event);
+    return ECONNREFUSED;
+}
+
+int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+    if (!id_is_negotiable(id) || (!conn_param && !id->qp) || !state_lock())
+        return real()->rdma_connect(id, conn_param);
+
+    struct rdma_conn_param param = conn_param ? *conn_param : null_param;
+    struct wrapped *wrapped = wrapped_get(id);
+    bool waits = wrapped && is_sync(wrapped);
+    int error = !wrapped ? ENOMEM : wrapped->conn ? EINVAL : offer(wrapped, &param);
+    bool is_offered = error == 0;
+
+    if (error == ECONNREFUSED)
+        error = refuse_connect(wrapped);
+    state_unlock();
+    if (is_offered)
+        return send_param(real()->rdma_connect, id, &param, waits);
+    return error ? fail(error) : 0;
+}
+
+/* Returns 0 or an errno. */
+static int answer(struct wrapped *wrapped, struct rdma_conn_param *param)
+{
+    struct irdord_options *options = state_options(param);
+    unsigned judged_ord = irdord_conn_terms(wrapped->conn)->ord;
+
+    /* The peer must serve what the QP already holds. A lower IRD only makes the peer hold back. */
+    if (wrapped->ord_is_fixed && judged_ord > 0)
+        irdord_options_set_range(options, IRDORD_ORD, IRDORD_MOST, (int)judged_ord);
+    if (irdord_id_answer(wrapped->conn, options, param) == 0) {
+        wrapped->step = STEP_AGREED;
+        return 0;
+    }
+
+    int error = refusal();
+    if (error == ECONNREFUSED)
+        wrapped_release(wrapped);
+    return error;
+}
+
+int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+    if (!state_lock())
+        return real()->rdma_accept(id, conn_param);
+
+    struct wrapped *wrapped = wrapped_find(id);
+    if (!wrapped || wrapped->step != STEP_JUDGED) {
+        state_unlock();
+        return real()->rdma_accept(id, conn_param);
+    }
+
+    struct rdma_conn_param param = conn_param ? *conn_param : null_param;
+    bool waits = is_sync(wrapped);
+    int error = conn_param || id->qp ? answer(wrapped, &param) : EINVAL;
+
+    state_unlock();
+    return error ? fail(error) : send_param(real()->rdma_accept, id, &param, waits);
+}
+
+int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)
+{
+    if (!state_lock())
+        return real()->rdma_reject(id, private_data, private_data_len);
+
+    struct wrapped *wrapped = wrapped_find(id);
+    int result = -1;
+
+    if (wrapped && wrapped->step == STEP_JUDGED)
+        result = irdord_reject(wrapped->conn, private_data, private_data ? private_data_len : 0);
+    if (result == 0) {
+        wrapped->conn = NULL;
+        wrapped->step = STEP_IDLE;
+    }
+    state_unlock();
+    if (result == 0)
+        return 0;
+
+    /* Not a request of ours, or data that leaves no room for a trailer. */
+    result = real()->rdma_reject(id, private_data, private_data_len);
+    if (result == 0)
+        release(id);
+    return result;
+}
+
+/* The program need never read the DISCONNECTED event. */
+int rdma_disconnect(struct rdma_cm_id *id)
+{
+    if (state_lock()) {
+        struct wrapped *wrapped = wrapped_find(id);
+
+        if (wrapped && wrapped->step == STEP_AGREED)
+            wrapped_release(wrapped);
+        state_unlock();
+    }
+    return real()->rdma_disconnect(id);
+}
+
+int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
+{
+    int result = real()->rdma_migrate_id(id, channel);
+
+    if (result != 0 || !state_lock())
+        return result;
+
+    struct wrapped *wrapped = channel ? wrapped_find(id) : wrapped_get(id);
+    struct rdma_cm_id *messenger = wrapped ? wrapped->messenger : NULL;
+
+    if (wrapped)
+        wrapped->was_made_sync = !channel;
+    state_unlock();
+    /* An id's unread events move with it. */
+    return messenger && channel ? real()->rdma_migrate_id(messenger, channel) : 0;
+}
+
+/* Destroying the messenger waits, as for any event of the id's, until its reject is acknowledged.
+ */
+static void forget(const struct rdma_cm_id *id)
+{
+    if (!state_lock())
+        return;
+
+    struct wrapped *wrapped = wrapped_find(id);
+    struct rdma_cm_id *messenger = wrapped ? wrapped->messenger : NULL;
+
+    wrapped_free(wrapped);
+    wrapped_free(wrapped_find(messenger));
+    state_unlock();
+    if (messenger)
+        real()->rdma_destroy_id(messenger);
+}
+
+int rdma_destroy_id(struct rdma_cm_id *id)
+{
+    forget(id);
+    return real()->rdma_destroy_id(id);
+}
+
+void rdma_destroy_ep(struct rdma_cm_id *id)
+{
+    forget(id);
+    real()->rdma_destroy_ep(id);
+}

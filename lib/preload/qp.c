@@ -1,0 +1,73 @@
+#include "preload/qp.h"
+
+#include "core/rule.h"
+
+#define DEPTH_ATTRS (IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC)
+
+/* The reply's ORD cannot be lowered. What the device can cover is then the daemon's to judge. */
+static uint8_t ird_to_cover(const struct wrapped *wrapped, uint8_t peer_ord)
+{
+    uint32_t ird = depth_round_up(peer_ord);
+    struct ibv_device_attr device;
+
+    if (ird > wrapped->offered_ird && ibv_query_device(wrapped->id->verbs, &device) == 0)
+        ird = MIN(ird, (uint32_t)device.max_qp_rd_atom);
+    return (uint8_t)ird;
+}
+
+/*
+ * For an id with a QP, librdmacm programs the reply's raw depths before anyone sees the event.
+ * RTR goes ahead, so that the QP can receive when the peer is told so. RTS waits for the terms.
+ */
+int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
+{
+    if (!(attr_mask & DEPTH_ATTRS) || !state_lock())
+        return real()->ibv_modify_qp(qp, attr, attr_mask);
+
+    struct wrapped *wrapped = wrapped_find_by_qp(qp);
+    bool is_ours = wrapped && wrapped->id->qp == qp;
+    bool is_held = is_ours && (attr_mask & IBV_QP_MAX_QP_RD_ATOMIC);
+
+    if (is_held) {
+        wrapped->rts = *attr;
+        wrapped->rts_mask = attr_mask;
+    } else if (is_ours) {
+        attr->max_dest_rd_atomic = ird_to_cover(wrapped, attr->max_dest_rd_atomic);
+    }
+    state_unlock();
+    return is_held ? 0 : real()->ibv_modify_qp(qp, attr, attr_mask);
+}
+
+int qp_finish(struct wrapped *wrapped)
+{
+    struct ibv_qp *qp = wrapped->qp;
+
+    wrapped_watch_qp(wrapped, NULL);
+    if (!qp || !wrapped->rts_mask)
+        return 0;
+    irdord_id_depths(wrapped->conn, &wrapped->rts);
+    return real()->ibv_modify_qp(qp, &wrapped->rts, wrapped->rts_mask);
+}
+
+void qp_flush(const struct rdma_cm_id *id)
+{
+    if (id->qp)
+        real()->ibv_modify_qp(id->qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+}
+
+/* A program that makes its own QP gets the attributes here. */
+int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask)
+{
+    int result = real()->rdma_init_qp_attr(id, qp_attr, qp_attr_mask);
+
+    if (result != 0 || id->qp || !(*qp_attr_mask & DEPTH_ATTRS) || !state_lock())
+        return result;
+
+    struct wrapped *wrapped = wrapped_find(id);
+    if (wrapped && (wrapped->step == STEP_JUDGED || wrapped->step == STEP_AGREED)) {
+        irdord_id_depths(wrapped->conn, qp_attr);
+        wrapped->ord_is_fixed |= (*qp_attr_mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0;
+    }
+    state_unlock();
+    return 0;
+}

@@ -1,0 +1,11 @@
+/* Keeps QPs on IB and RoCE to the terms. On iWARP the driver takes the depths from the conn_param.
+ */
+#pragma once
+
+#include "preload/state.h"
+
+/* Needs the lock. Makes the move to RTS that was held back, if any. Returns 0 or an errno. */
+int qp_finish(struct wrapped *wrapped);
+
+/* Flushes the id's QP, if it has one, as librdmacm does on a reject. */
+void qp_flush(const struct rdma_cm_id *id);

@@ -1,0 +1,8 @@
+add_executable(irdord-run main.c)
+target_link_libraries(irdord-run PRIVATE irdord irdord_core ${CMAKE_DL_LIBS})
+target_compile_definitions(irdord-run PRIVATE PRELOAD_NAME="$<TARGET_FILE_NAME:irdord-preload>")
+add_dependencies(irdord-run irdord-preload)
+
+file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(irdord-run PROPERTIES INSTALL_RPATH "$ORIGIN/${to_library}")
+install(TARGETS irdord-run)
