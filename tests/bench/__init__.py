@@ -1,0 +1,1 @@
+"""The connection benchmark. See docs/performance.md."""

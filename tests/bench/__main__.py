@@ -1,0 +1,123 @@
+"""Times connects through irdord against plain librdmacm. See docs/performance.md."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import lab
+from lab.settings import BUILD
+
+from . import measure, report
+from .report import DELAYED, INSTRUCTIONS, TRACE, WALL, Results
+from .rows import DEPTH_ROWS, DEPTHS, ROWS, Row
+from .sites import Remote, Site
+
+TRANSPORTS = {"rxe": "roce", "siw": "mpa2"}
+QUICK_ROUNDS = 50
+
+# A guest that waits for a file from the host is idle, and the instruction clock then leaps.
+READ_AHEAD = """
+    programs=$(for name in irdordd irdordctl irdord-run bench_rdmacm bench_irdord bench_fabric \\
+        cmtime; do command -v $name || true; done)
+    cat $programs $(ldd $programs | awk '$3 ~ /^\\// { print $3 }' | sort -u) \\
+        "$IRDORD_BUILD"/lib/*.so /usr/lib/*/libibverbs/*.so >/dev/null"""
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--quick", action="store_true",
+                        help="the main rows, with fewer rounds, on the instruction clock alone")
+    parser.add_argument("--only", metavar="REGEX", help="the rows that match, and their baselines")
+    parser.add_argument("--hosts", nargs=3, metavar=("CLIENT", "SERVER", "ADDRESS"),
+                        help="two commands that run a shell script on real hosts, and the "
+                             "server's RDMA address: 'ssh a' 'ssh b' 192.0.2.2")
+    return parser.parse_args()
+
+
+def choose(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
+    chosen = [row for row in rows if (re.search(arguments.only, row.name) if arguments.only
+                                      else row.quick or not arguments.quick)]
+    names = {name for row in chosen for name in (row.name, row.baseline)}
+    return [replace(row, rounds=min(row.rounds, QUICK_ROUNDS if row.units == 1 else 2))
+            if arguments.quick else row for row in rows if row.name in names]
+
+
+def run_rows(title: str, site: Site, rows: Sequence[Row],
+             run: Callable[[Site, Row], dict[str, float]] = measure.time
+             ) -> dict[str, dict[str, float]]:
+    found = {}
+    for row in rows:
+        print(f"{title}: {row.name}", file=sys.stderr)
+        found[row.name] = run(site, row)
+    return found
+
+
+def in_one_guest(clock: str, transport: str, rows: Sequence[Row]) -> Results:
+    title = f"{transport}, {clock}"
+    with lab.boot_single(systemd=False, icount=clock == INSTRUCTIONS) as pair:
+        site = Site.of(pair.link(TRANSPORTS[transport]), clock == INSTRUCTIONS)
+        site.client.run(READ_AHEAD)
+        results = {clock: {transport: run_rows(title, site, rows)}}
+        if clock == INSTRUCTIONS and (traced := [row for row in rows if row.traced]):
+            results[TRACE] = {transport: run_rows(f"{title}, traced", site, traced,
+                                                  measure.dissect)}
+    return results
+
+
+def over_a_delayed_link(rows: Sequence[Row]) -> Results:
+    found = {}
+    with lab.boot_pair() as pair:
+        for transport, name in TRANSPORTS.items():
+            link = pair.link(name)
+            link.netem("delay 5ms")
+            found[transport] = run_rows(f"{transport}, delayed", Site.of(link), rows)
+    return {DELAYED: found}
+
+
+def in_the_lab(rows: Sequence[Row], depth_rows: Sequence[Row], quick: bool) -> Results:
+    # Only the instruction clock is deaf to what else the machine does.
+    with ThreadPoolExecutor() as pool:
+        parts = list(pool.map(lambda name: in_one_guest(INSTRUCTIONS, name, rows), TRANSPORTS))
+    if not quick:
+        parts += [in_one_guest(WALL, transport, rows) for transport in TRANSPORTS]
+    if depth_rows:
+        parts.append(over_a_delayed_link(depth_rows))
+    results: Results = {}
+    for part in parts:
+        for kind, found in part.items():
+            results.setdefault(kind, {}).update(found)
+    return results
+
+
+def on_hosts(site: Site, rows: Sequence[Row], depth_rows: Sequence[Row]) -> Results:
+    results = {WALL: {"hosts": run_rows("hosts", site, rows)}}
+    if depth_rows:
+        results[DELAYED] = {"hosts": run_rows("hosts", site, depth_rows)}
+    return results
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    rows = choose(ROWS, arguments)
+    depth_rows = DEPTH_ROWS if choose(DEPTH_ROWS, arguments) else []
+    if not rows and not depth_rows:
+        sys.exit(f"bench: no row matches {arguments.only}")
+    if arguments.hosts:
+        client, server, address = arguments.hosts
+        results = on_hosts(Site(Remote(client), Remote(server), address), rows, depth_rows)
+    else:
+        results = in_the_lab(rows, depth_rows, arguments.quick)
+    Path(BUILD / "bench.json").write_text(json.dumps(results, indent=1))
+    print(*report.tables(results, ROWS, DEPTHS).values(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except lab.LabError as error:
+        sys.exit(f"bench: {error}")
