@@ -1,0 +1,286 @@
+irdord(7)
+
+# NAME
+
+irdord - RDMA connections whose read depths both ends can honour
+
+# SYNOPSIS
+
+```
+#include <irdord.h>
+
+cc app.c $(pkg-config --cflags --libs irdord)
+```
+
+With CMake, link *irdord::irdord*, from *find_package(irdord)* or from
+FetchContent, which builds the library alone. Each way also links libibverbs.
+
+# DESCRIPTION
+
+A queue pair's ORD is how many RDMA Reads and atomics it may have outstanding,
+and its IRD is how many it can serve. One end's ORD must never exceed the other's
+IRD, and adapters differ in both. With irdord, the two hosts agree on depths
+before the connection is used, or both say why they cannot.
+
+An app opens a context, and connects or listens. *irdordd*(8) does the rdma_cm
+work and makes the decisions. The app gets an RC QP in RTS, and moves its data
+with ordinary verbs. The library starts no thread, prints nothing and never
+exits.
+
+[[ *Page*
+:< *Subject*
+|  *irdord_open*(3)
+:  contexts, and cancelling a wait
+|  *irdord_options_new*(3)
+:  wants, minimums and other options
+|  *irdord_connect*(3)
+:  connecting
+|  *irdord_listen*(3)
+:  listening
+|  *irdord_accept*(3)
+:  answering requests
+|  *irdord_conn_terms*(3)
+:  a connection's terms and QP; closing it
+|  *irdord_conn_wait*(3)
+:  work completions
+|  *irdord_next_event*(3)
+:  events, and the app's own loop
+|  *irdord_last_error*(3)
+:  the details of a failure
+|  *irdord_options_set_qp_callbacks*(3)
+:  the app's own PD, CQ, SRQ or QP
+|  *irdord_prepare*(3)
+:  connects made ready ahead of time
+|  *irdord_device_features*(3)
+:  optional capabilities
+|  *irdord_id_offer*(3)
+:  apps that own their rdma_cm ids
+
+Complete programs are installed in _share/doc/irdord/examples_.
+
+## Read depths
+
+Each end states a want and a minimum for each direction. For the direction in
+which A reads from B, the ceiling is the largest power of two, or 0, that is not
+above any of these: A's device's ORD limit, B's device's IRD limit, either host's
+policy, what B's budgets can still give, and 128. The agreed depth is the least
+of A's ORD want, B's IRD want and the ceiling. If that is below either minimum,
+the connection is refused.
+
+A want that the app leaves out comes from *irdord.conf*(5), by default 16, and
+rises to a minimum where the ceiling allows. The QPs are programmed with the
+agreed depth rounded up to a power of two.
+
+On iWARP an initiator's depths are fixed when it connects. If the terms need
+others, the library connects again with a new QP, unseen by the listening app.
+The daemon remembers the answer for the next connect to that peer.
+
+## Plain peers
+
+A plain peer is one that does not negotiate, such as a librdmacm program or a
+kernel target on a host without irdord. Connections with it work in both roles,
+and show _plain_peer_. The depths in its rdma_cm message take the place of its
+wants: our ORD keeps within its IRD, and where its ORD cannot be lowered, our IRD
+covers it or the connection is refused.
+
+Some iWARP drivers, and MPA version 1, do not pass those depths on. Unless a rule
+gives *peer_ird* and *peer_ord*, our ORD is then at most 1, our IRD is our
+ceiling, and _verified_ is false.
+
+## Private data
+
+The terms travel in a trailer behind the app's private data. It leaves this many
+bytes, and the figures in brackets hold without it: in an answer to a plain peer,
+or when the trailer is turned off.
+
+[[ *Message*
+:] *InfiniBand, RoCE*
+:] *iWARP*
+|  request
+:  44 (56)
+:  239 (251)
+|  reply
+:  184 (196)
+:  239 (251)
+|  reject
+:  126 (148)
+:  229 (251)
+
+A peer with irdord gets exactly the app's bytes. A plain peer finds them at
+offset 0, and if it checks their length it needs
+*irdord_options_set_trailer*(3).
+
+## Queue sizes
+
+Queue lengths, SGE counts and the inline size also take a want and a minimum,
+and concern the local device alone. A want is clamped to the device's limit, and
+the terms show what was granted. A minimum above the limit fails as
+*queue-limit*, with the limit's name. The send queue is never shorter than the
+ORD.
+
+## Features
+
+An optional capability can be wanted or required. A connection's _features_ are
+those that were wanted and that can be used, which for atomics and send with
+invalidate means by both ends. Whether a plain peer has those two is unknown, and
+never assumed: they show in _features_unknown_, and requiring one fails.
+
+On InfiniBand and RoCE, a QP's remote access follows the terms: reads need an IRD
+above 0, and atomics need that and the feature, known or unknown.
+
+## The library's PD and CQs
+
+Unless the app brings its own, a context has one PD for each device, so memory
+that is registered on one QP's _pd_ serves all its connections on that device.
+
+Each QP gets one CQ for both its queues, large enough that it cannot overrun. Its
+_cq_context_ is the connection. With *irdord_options_set_shared_cq*(3), QPs share
+CQs of the same safety, whose _cq_context_ is NULL.
+
+A context's CQs on one device share one completion channel, _cq_->_channel_,
+which does not block. Either let *irdord_conn_wait*(3) read it, or watch it in
+the app's loop with *ibv_req_notify_cq*(3) and *ibv_get_cq_event*(3), but not
+both. Acknowledge every CQ event before closing a connection. The PD, the CQs and
+the channel are the library's to destroy, and a CQ can be used again for a later
+connection.
+
+## Events
+
+Connecting and accepting each have a blocking call and one that returns at once.
+The outcome of the latter is an event, and one descriptor tells any event loop
+when to take events. A connection that the app holds ends with exactly one ENDED
+event, unless a blocking call has reported the end or the app has closed it.
+
+The library works only inside the app's calls. An app that never waits or takes
+events does not learn that a connection has ended, and on InfiniBand and RoCE its
+QP stays in RTS until it does.
+
+## Warm connects
+
+Resolving a route and making a QP can be done ahead of time: for connects with
+*irdord_prepare*(3), and for listeners with *irdord_options_set_warm*(3). The
+terms are agreed as for any other connection.
+
+## Threads
+
+A context, with all that was made from it, belongs to one thread at a time.
+Separate contexts are independent, and only *irdord_cancel*(3) may be called from
+anywhere. Verbs calls on a connection's QP are as thread-safe as ever.
+
+## Fork
+
+A context belongs to the process that opened it. In a child, calls on it fail as
+*forked*; closing a connection or a listener does nothing, and
+*irdord_close*(3) frees only the child's memory and descriptors. The parent's
+connections go on. A child can open a context of its own.
+
+## Restarts of the daemon
+
+Under systemd, established connections and their traffic go on through a restart
+or a crash of the daemon, and the app sees nothing. A handshake under way can
+fail as *daemon-restarted*. If the daemon is stopped, or runs without systemd,
+its connections end with it. Either way the context stays usable, and its
+listeners and prepared connects come back with the daemon.
+
+## Compatibility
+
+The structs in the header are allocated by the library and can gain members at
+their end. Enums can gain values. Symbols are versioned, so a program runs with
+any later _libirdord.so.1_.
+
+# ERRORS
+
+A call fails with -1 or NULL, sets errno, and leaves the details in
+*irdord_last_error*(3). The code of *no-listener* is *IRDORD_ERR_NO_LISTENER*,
+and so on. The names are also those of *irdordctl*(8) and of the journal.
+
+[[ *Name*
+:[ *errno*
+:< *Meaning*
+|  unsatisfiable
+:  ERANGE
+:  no depth meets the minimums and limits
+|  missing-feature
+:  EOPNOTSUPP
+:  a required feature is absent or unknown
+|  queue-limit
+:  ERANGE
+:  the device cannot give a queue's minimum
+|  data-too-long
+:  EMSGSIZE
+:  the private data does not fit
+|  rejected-by-app
+:  ECONNREFUSED
+:  the listening app refused
+|  no-listener
+:  ECONNREFUSED
+:  nothing listens on the port
+|  bare-reject
+:  ECONNREFUSED
+:  a reject gave no reason
+|  connection-limit
+:  EDQUOT
+:  a rule's max_connections is reached
+|  overloaded
+:  ENOBUFS
+:  a daemon's limit on work is reached
+|  busy
+:  EBUSY
+:  on iWARP, the ORD did not fit the terms
+|  timed-out
+:  ETIMEDOUT
+:  a deadline passed
+|  unreachable
+:  EHOSTUNREACH
+:  the peer cannot be reached
+|  no-device
+:  ENODEV
+:  no RDMA device serves the address
+|  device-removed
+:  ENODEV
+:  the device was removed
+|  address-in-use
+:  EADDRINUSE
+:  the port is taken
+|  not-permitted
+:  EACCES
+:  the daemon refuses this user or port
+|  no-daemon
+:  ENOTCONN
+:  irdordd is not running
+|  daemon-restarted
+:  ECONNABORTED
+:  a restart lost the handshake or state
+|  disconnected
+:  ECONNRESET
+:  the ordinary end of a connection
+|  protocol
+:  EPROTO
+:  a trailer or message is malformed
+|  version
+:  EPROTONOSUPPORT
+:  a trailer or message has another version
+|  system
+:  the call's
+:  a system or RDMA call failed
+|  invalid
+:  EINVAL
+:  a bad argument, or a call out of turn
+|  forked
+:  EPERM
+:  the context is the parent process's
+|  cancelled
+:  ECANCELED
+:  the wait was cancelled
+|  again
+:  EAGAIN
+:  nothing has happened yet
+
+# ENVIRONMENT
+
+*IRDORD_SOCKET*
+	The daemon's socket, in place of _/run/irdord/irdord.sock_.
+
+# SEE ALSO
+
+*irdordd*(8), *irdordctl*(8), *irdord.conf*(5), *rdma_cm*(7)

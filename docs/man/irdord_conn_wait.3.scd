@@ -1,0 +1,73 @@
+irdord_conn_wait(3)
+
+# NAME
+
+irdord_conn_wait, irdord_conn_explain - wait for a work completion, and explain
+a failed one
+
+# SYNOPSIS
+
+```
+#include <irdord.h>
+
+int irdord_conn_wait(struct irdord_conn *conn, struct ibv_wc *wc,
+        int timeout_ms);
+const char *irdord_conn_explain(struct irdord_conn *conn,
+        const struct ibv_wc *wc);
+```
+
+# DESCRIPTION
+
+*irdord_conn_wait*() waits for one completion on the CQs of the connection's QP,
+or for the connection's end, whichever comes first. It waits up to _timeout_ms_:
+0 does not wait, and -1 waits until *irdord_cancel*(3). With a NULL _wc_ it waits
+for the end alone.
+
+Completions that are in the CQ are returned before the end is reported. That
+report takes the place of the ENDED event. From a shared CQ, a completion can be
+another QP's: look at _qp_num_.
+
+A CQ that the app made needs a completion channel that nothing else reads. An app
+with its own event loop polls its CQs itself, and has no need of this call.
+
+*irdord_conn_explain*() says in one line why _wc_ failed. It reads only _wr_id_,
+_status_, _vendor_err_ and _qp_num_, the only fields that are valid in a failed
+completion, and adds what the terms suggest: that a flush follows an earlier
+error, or that an unverified peer's IRD may have been overrun. The text is valid
+until this thread's next call of it.
+
+# RETURN VALUE
+
+*irdord_conn_wait*() returns 0 with a completion in _wc_, whose _status_ the app
+must check, or -1. *irdord_conn_explain*() never returns NULL.
+
+# ERRORS
+
+*disconnected* (ECONNRESET)
+	The connection has ended in the ordinary way. Any other end gives its own
+	error, such as *device-removed*.
+
+*again* (EAGAIN)
+	Nothing happened in time.
+
+*cancelled* (ECANCELED)
+	*irdord_cancel*(3) was called.
+
+*invalid* (EINVAL)
+	_conn_ is not yet connected or accepted, the app owns its id, or a CQ has no
+	completion channel.
+
+# EXAMPLES
+
+```
+struct ibv_wc wc;
+
+if (irdord_conn_wait(conn, &wc, 5000) < 0)
+    warnx("%s", irdord_last_error()->message);
+else if (wc.status != IBV_WC_SUCCESS)
+    warnx("%s", irdord_conn_explain(conn, &wc));
+```
+
+# SEE ALSO
+
+*irdord*(7), *irdord_next_event*(3), *ibv_poll_cq*(3)

@@ -1,0 +1,121 @@
+irdord_id_offer(3)
+
+# NAME
+
+irdord_id_offer, irdord_id_conclude, irdord_id_judge, irdord_id_answer,
+irdord_id_depths, irdord_options_set_param - negotiate for an app that owns its
+rdma_cm_id
+
+# SYNOPSIS
+
+```
+#include <irdord.h>
+
+struct irdord_conn *irdord_id_offer(struct irdord *ctx,
+        struct rdma_cm_id *id, const struct irdord_options *options,
+        struct rdma_conn_param *param);
+int irdord_id_conclude(struct irdord_conn *conn,
+        const struct rdma_cm_event *event);
+struct irdord_conn *irdord_id_judge(struct irdord *ctx,
+        const struct rdma_cm_event *event,
+        const struct irdord_options *options);
+int irdord_id_answer(struct irdord_conn *conn,
+        const struct irdord_options *options,
+        struct rdma_conn_param *param);
+void irdord_id_depths(const struct irdord_conn *conn,
+        struct ibv_qp_attr *attr);
+void irdord_options_set_param(struct irdord_options *options,
+        const struct rdma_conn_param *param);
+```
+
+# DESCRIPTION
+
+These calls are for an app that makes its own librdmacm calls and keeps its ids
+and QPs. They fill in a _conn_param_ and read events. The daemon decides the
+terms, and charges them to its budgets until *irdord_conn_close*(3), which leaves
+the id and the QP alone. Call it when the connection ends.
+
+Such a _conn_ has terms and a peer, but no QP and no events. Of _options_, the
+depths, the features, the private data and the trailer setting count. No event
+loop is needed. A call waits up to 10 seconds for a daemon that has gone away.
+
+In _param_, the calls set the two depths and the private data, which then points
+into _conn_. Private data that is in _param_ beforehand is the app's, and takes
+the place of the options'. The other fields are the app's to set. Read the peer's
+data from *irdord_conn_terms*(3), where it has no trailer.
+
+## Connecting
+
+Call *irdord_id_offer*() once the route is resolved, and pass _param_ to
+*rdma_connect*(3).
+
+Call *irdord_id_conclude*() on the event that answers, whatever its type, before
+acknowledging it. It checks the reply and sets the terms, or turns a reject into
+a named error. On failure, close _conn_ and destroy the id.
+
+On iWARP the ORD is fixed by *rdma_connect*(3), and these calls cannot connect
+again. So a first connection to a peer can get a lower ORD than both ends allow,
+or fail as *busy*, which is retryable.
+
+## Accepting
+
+Call *irdord_id_judge*() on a CONNECT_REQUEST, before acknowledging it. On
+failure the request has been rejected: destroy its id.
+
+Then call *irdord_id_answer*() and pass _param_ to *rdma_accept*(3), or call
+*irdord_reject*(3). _options_, if given, can lower the terms. On a failure other
+than *data-too-long* the request has been rejected: close _conn_ and destroy the
+id.
+
+## A QP that the app moves itself
+
+On InfiniBand and RoCE, *rdma_init_qp_attr*(3) gives the peer's depths as they
+came. *irdord_id_depths*() replaces _max_rd_atomic_ and _max_dest_rd_atomic_ in
+_attr_ with those that the terms call for. Use it before *ibv_modify_qp*(3) to RTR
+and to RTS, once *irdord_id_conclude*() or *irdord_id_answer*() has succeeded.
+
+## Code that was written for librdmacm alone
+
+*irdord_options_set_param*() takes the two wants from such code's _param_. NULL,
+and a depth of 255, mean *IRDORD_MOST*. So that the code keeps working, the calls
+on this page then bend in three ways:
+
+- Private data that leaves no room for a trailer goes without one.
+- The ORD falls to 0 where a plain listener, or any initiator, wants an IRD of 0.
+- A listener's IRD of 0 rises to an initiator's minimum of 1.
+
+# RETURN VALUE
+
+*irdord_id_offer*() and *irdord_id_judge*() return a connection or NULL.
+*irdord_id_conclude*() and *irdord_id_answer*() return 0 or -1.
+
+# ERRORS
+
+Those of *irdord_connect*(3), and:
+
+*invalid* (EINVAL)
+	The id has no device or is not for an RC QP, the event given to
+	*irdord_id_judge*() is no CONNECT_REQUEST, or the call is not the
+	connection's next step. Nothing has been rejected for the last two.
+
+# EXAMPLES
+
+On an id that has its route and its QP:
+
+```
+struct rdma_conn_param param = {.retry_count = 7, .rnr_retry_count = 7};
+struct rdma_cm_event *event;
+
+conn = irdord_id_offer(ctx, id, NULL, &param);
+if (!conn)
+    errx(1, "%s", irdord_last_error()->message);
+if (rdma_connect(id, &param) || rdma_get_cm_event(id->channel, &event))
+    err(1, "rdma_cm");
+if (irdord_id_conclude(conn, event) < 0)
+    errx(1, "%s", irdord_last_error()->message);
+rdma_ack_cm_event(event);
+```
+
+# SEE ALSO
+
+*irdord*(7), *irdord_conn_terms*(3), *rdma_connect*(3), *rdma_accept*(3)

@@ -1,0 +1,136 @@
+irdordd(8)
+
+# NAME
+
+irdordd - broker RDMA connections and agree their read depths
+
+# SYNOPSIS
+
+*irdordd* [*--config* _file_] [*--socket* _path_]
+
+# DESCRIPTION
+
+*irdordd* makes and accepts rdma_cm connections for the apps on its host, and
+agrees each one's read depths with the peer, within the limits of the devices and
+of *irdord.conf*(5). Apps keep their own QPs and memory, and no data passes
+through the daemon. *irdord*(7) explains the terms, and *irdordctl*(8) shows
+them.
+
+It runs in the foreground, and needs Linux 5.14 or later. It starts with no RDMA
+device, and follows devices as they come and go.
+
+The socket is open to all users, as rdma_cm itself is, unless *socket_group*
+narrows it. The daemon serves only its own network namespace. Only root and the
+daemon's user may reload it or see other users' connections.
+
+# OPTIONS
+
+*-c*, *--config* _file_
+	Read this file, which must exist. Without the option the daemon reads
+	_/etc/irdord/irdord.conf_, and uses the defaults if there is none.
+
+*-s*, *--socket* _path_
+	Listen on this socket. The default is *$IRDORD_SOCKET*, else
+	_/run/irdord/irdord.sock_.
+
+*-h*, *--help*
+	Print the usage.
+
+*-V*, *--version*
+	Print the version.
+
+# SIGNALS
+
+*SIGHUP*
+	Read the configuration again. If it has errors, they are logged and nothing
+	changes. *irdordctl reload* does the same and reports the outcome.
+
+*SIGTERM*, *SIGINT*
+	Exit. Under systemd the connections are left for the next daemon. Otherwise
+	each is ended, and its peer is told.
+
+# SYSTEMD
+
+*irdord.service* runs the daemon as the dynamic user *irdord*, with no privilege
+but that of binding ports below 1024. So the configuration file must be
+world-readable, and its directory world-searchable.
+
+*irdord-rundir.service* holds _/run/irdord_, and starts and stops with the
+service. Do not restart it: that removes the socket.
+
+The connections live in systemd's file descriptor store, which only a stop
+empties:
+
+[[ *Event*
+:[ *Established connections*
+|  systemctl reload irdord
+:  go on
+|  systemctl restart irdord
+:  go on
+|  a crash, or an upgrade of the package
+:  go on
+|  systemctl stop irdord
+:  end
+
+A handshake that is under way during a restart can fail as *daemon-restarted*,
+which is retryable. A daemon that hangs for 60 seconds is restarted.
+
+An error in the configuration stops a first start. At a restart, the daemon logs
+the error and goes on with the last good configuration, so that a slip in the
+file costs no connection. *systemctl status irdord* says so until a reload
+succeeds.
+
+# LOGGING
+
+Messages go to the journal under systemd, and otherwise to standard error. Each
+failed handshake is one message, with these fields in the journal:
+
+*IRDORD_ERROR*
+	The error's name; see *irdord*(7).
+
+*IRDORD_SIDE*
+	Where the cause lies: *local* or *remote*.
+
+*IRDORD_PEER*, *IRDORD_DEVICE*
+	The peer's address and port, and the local device.
+
+*IRDORD_PID*, *IRDORD_UID*, *IRDORD_COMM*
+	The local app's process, user and name.
+
+*IRDORD_DIRECTION*, *IRDORD_LIMIT*, *IRDORD_NEEDED*, *IRDORD_AVAILABLE*
+	For *unsatisfiable*: *ird* or *ord*, the limit that bound, and the figures.
+
+```
+journalctl -u irdord IRDORD_ERROR=unsatisfiable
+```
+
+A failure that repeats for one user and peer is logged once in 10 seconds, and at
+most 100 are logged in that time. *irdordctl rejects* has the last 256, logged or
+not.
+
+# FILES
+
+_/etc/irdord/irdord.conf_
+	The configuration.
+
+_/run/irdord/irdord.sock_
+	The socket.
+
+_/run/irdord/last-good.conf_
+	Under systemd, the last good configuration, kept beside the socket.
+
+# EXIT STATUS
+
+*0*
+	It was told to exit.
+
+*1*
+	It could not start, as with a bad configuration or another daemon on the
+	socket.
+
+*2*
+	Wrong usage.
+
+# SEE ALSO
+
+*irdord*(7), *irdord.conf*(5), *irdordctl*(8), *rdma_cm*(7)
