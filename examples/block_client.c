@@ -38,6 +38,7 @@ struct client {
     struct ibv_pd *pd;
     struct ibv_comp_channel *channel;
     struct ibv_cq *cq;
+    unsigned references; /* to those three: one for each QP, and one of our own */
 
     struct lane *lanes;
     int lane_count, connecting, in_flight, most_in_flight;
@@ -64,10 +65,14 @@ static void open_device(struct client *client, struct ibv_context *verbs)
         (errno = ibv_req_notify_cq(client->cq, 0)))
         err(1, "cannot use %s", ibv_get_device_name(verbs->device));
     watch(client, client->channel->fd);
+    client->references = 1;
 }
 
-static void close_device(struct client *client)
+/* A QP that was closed in mid-handshake can outlive its connection, so the last user frees. */
+static void release_device(struct client *client)
 {
+    if (--client->references > 0)
+        return;
     ibv_destroy_cq(client->cq);
     ibv_destroy_comp_channel(client->channel);
     ibv_dealloc_pd(client->pd);
@@ -82,12 +87,17 @@ static struct ibv_qp *create_qp(struct irdord_conn *conn, struct ibv_context *ve
     if (!client->pd)
         open_device(client, verbs);
     attr->send_cq = attr->recv_cq = client->cq;
-    return irdord_conn_create_qp(conn, client->pd, attr);
+
+    struct ibv_qp *qp = irdord_conn_create_qp(conn, client->pd, attr);
+    if (qp)
+        client->references++;
+    return qp;
 }
 
-static void destroy_qp(struct irdord_conn *conn, struct ibv_qp *qp, void *arg)
+static void destroy_qp(struct irdord_conn *conn, struct ibv_qp *qp, void *client)
 {
     ibv_destroy_qp(qp);
+    release_device(client);
 }
 
 /* No new read starts after a failure. Those in flight complete or are flushed. */
@@ -230,7 +240,7 @@ static void run(struct client *client)
     }
 }
 
-/* The QPs go first, then what they used, and last the context, which closes the device. */
+/* The context goes last, since it closes the device. */
 static void finish(struct client *client)
 {
     for (struct lane *lane = client->lanes; lane < client->lanes + client->lane_count; lane++) {
@@ -243,7 +253,7 @@ static void finish(struct client *client)
         }
     }
     if (client->pd)
-        close_device(client);
+        release_device(client);
     irdord_close(client->ctx);
 }
 

@@ -10,9 +10,9 @@
 
 /*
  * siw's library takes one mmap offset, 0x90000, for "invalid", and fails the queue that lands on
- * it. A CQ of this many entries, made first, covers that offset.
+ * it. A CQ of this many 32-byte entries, made first, covers that offset.
  */
-#define SIW_FILLER_ENTRIES 16384
+#define SIW_FILLER_ENTRIES 32767
 
 static struct ibv_device *find_in(struct ibv_device **list, uint32_t index)
 {
