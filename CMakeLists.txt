@@ -24,6 +24,7 @@ add_subdirectory(tools)
 add_subdirectory(systemd)
 add_subdirectory(docs/man)
 add_subdirectory(examples)
+add_subdirectory(packaging)
 
 if(IRDORD_TESTS)
     pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)

@@ -1,0 +1,181 @@
+"""Installs, the .deb, and apps that are built outside the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lab.settings import BUILD, CHECKOUT, EXCHANGE
+from support import App, address_on_b, ctl, daemons, until
+
+CONFIG = "/etc/irdord/irdord.conf"
+SAMPLE = (CHECKOUT / "conf/irdord.conf").read_text()
+GREETING = "IRD 16, ORD 16\nyou are visitor 1\n"
+
+
+def output(*argv, **how):
+    return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True, **how).stdout
+
+
+def sanitizer_flag():
+    """An app of a sanitized library must be sanitized too."""
+    names = re.findall(r"^IRDORD_SANITIZE:\w+=(.+)", (BUILD / "CMakeCache.txt").read_text(), re.M)
+    return f"-fsanitize={names[0]}" if names else ""
+
+
+def install(prefix, root=""):
+    output("cmake", "--install", BUILD, "--prefix", prefix, umask=0o077,
+           env={**os.environ, "DESTDIR": str(root)})
+
+
+def copy_app(directory):
+    shutil.copytree(CHECKOUT / "tests/consumer", directory)
+    for name in ("client.c", "region.h"):
+        shutil.copy(CHECKOUT / "examples" / name, directory)
+
+
+def build_app(directory, *options):
+    copy_app(directory)
+    output("cmake", "-S", directory, "-B", directory / "build", "-GNinja", *options)
+    output("cmake", "--build", directory / "build")
+    return directory / "build"
+
+
+def in_guest(host, path):
+    return Path(EXCHANGE) / path.relative_to(host.exchange)
+
+
+def visit(link, client, libraries=""):
+    """What the client says when it runs on a, against a server on b."""
+    address = address_on_b(link)
+    link.b.spawn("example-server", address).expect("listening")
+    return link.a.run(client, address, env={"LD_LIBRARY_PATH": str(libraries)}, check=True).out
+
+
+def test_a_private_install_stays_inside_its_prefix(tmp_path):
+    install("/home/alice/irdord", tmp_path)
+
+    prefix = tmp_path / "home/alice/irdord"
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert (prefix / "share/doc/irdord/irdord.conf").read_text() == SAMPLE
+    assert (prefix / "share/man/man3/irdord_close.3").read_text() == ".so man3/irdord_open.3\n"
+    assert output(prefix / "bin/irdordctl", "--version").startswith("irdordctl ")
+
+
+def test_a_system_install_keeps_an_edited_config(tmp_path):
+    config = tmp_path / CONFIG.lstrip("/")
+
+    install("/usr/local", tmp_path)
+    assert config.read_text() == SAMPLE
+    # Whatever the umask, the service's dynamic user can read it.
+    assert [path.stat().st_mode & 0o777 for path in (config.parent, config)] == [0o755, 0o644]
+    config.write_text("# edited")
+    install("/usr/local", tmp_path)
+    assert config.read_text() == "# edited"
+
+
+def test_an_app_connects_through_find_package(roce):
+    prefix = roce.a.exchange / "prefix"
+    install(prefix)
+    build = build_app(roce.a.exchange / "finding", f"-DCMAKE_PREFIX_PATH={prefix}",
+                      f"-DCMAKE_C_FLAGS={sanitizer_flag()}")
+    [library] = prefix.glob("**/libirdord.so")
+
+    daemons(roce)
+    assert visit(roce, in_guest(roce.a, build / "client"),
+                 in_guest(roce.a, library.parent)) == GREETING
+
+
+def test_an_app_connects_through_fetch_content(roce, tmp_path):
+    shutil.copytree(CHECKOUT, tmp_path, dirs_exist_ok=True,
+                    ignore=shutil.ignore_patterns(".*", "build*", "tests"))
+    output("sh", "-ec", "git init -qb main; git add .; "
+           "git -c user.name=lab -c user.email=lab@example.org commit -qm all", cwd=tmp_path,
+           env={"PATH": os.environ["PATH"]})
+    build = build_app(roce.a.exchange / "fetching", f"-DIRDORD_URL={tmp_path.as_uri()}",
+                      "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+
+    commands = {Path(entry["file"]): entry["command"].split()
+                for entry in json.loads((build / "compile_commands.json").read_text())}
+    source = build / "_deps/irdord-src"
+    assert [word for word in commands.pop(build.parent / "client.c")
+            if re.match("-[DWIOf]|-std", word)] == [f"-I{source}/include"]
+    assert {path.parent.name for path in commands} == {"core", "util", "ipc", "client"}
+    assert not re.search("libconfig|libevent|jansson|libsystemd|scdoc",
+                         (build / "CMakeCache.txt").read_text())
+
+    daemons(roce)
+    [library] = build.glob("**/libirdord.so")
+    assert visit(roce, in_guest(roce.a, build / "client"),
+                 in_guest(roce.a, library.parent)) == GREETING
+
+
+@pytest.fixture
+def deb(roce):
+    """The package's path in guest a, which has no irdord and can run dpkg."""
+    host, directory = roce.a, roce.a.exchange / "deb"
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", directory, umask=0o022)
+    [package] = directory.glob("*.deb")
+
+    # The host's whole database is slow to read, so the guest gets one of the dependencies alone.
+    fields = output("dpkg-deb", "--field", package, "Depends")
+    needed = [entry.split()[0] for entry in fields.split(",")]
+    (directory / "status").write_text(output("dpkg-query", "--status", *needed))
+    host.sh(f"""mount -t tmpfs -o mode=755 dpkg /var/lib/dpkg
+                cd /var/lib/dpkg; mkdir info updates; cp {EXCHANGE}/deb/status .
+                for name in {' '.join(needed)}; do touch info/$name.list; done""")
+    host.cleanup.callback(host.sh, "systemctl stop 'irdord*'; umount /var/lib/dpkg")
+
+    # Out go the lab's own install, and a container image's wish that packages start no service.
+    host.installed = False
+    host.sh(f"""rm -rf /etc/irdord /run/irdord /usr/sbin/policy-rc.d
+                cd {EXCHANGE}/installed 2>/dev/null || exit 0
+                find . ! -type d | (cd / && xargs rm -f)""")
+    return in_guest(host, package)
+
+
+def test_the_deb_from_install_to_purge(roce, deb):
+    host = roce.a
+    traces = "find /etc /run /var/lib /var/log -name '*irdord*' | sort"
+    before = host.sh(traces).out
+    roce.b.daemon()
+
+    host.sh(f"dpkg --install {deb}")
+    assert host.sh("systemctl is-enabled irdord; systemctl is-active irdord").out.split() == [
+        "enabled", "active"]
+    assert host.read(CONFIG) == SAMPLE
+    host.sh(f"""cd /usr/share/doc/irdord/examples
+                cc {sanitizer_flag()} client.c $(pkg-config --cflags --libs irdord) -o /tmp/app""")
+    assert visit(roce, "/tmp/app") == GREETING
+
+    edited = "limits = { max_ord = 8; };\n"
+    host.write(CONFIG, edited)
+    host.sh("systemctl stop irdord; systemctl start irdord")
+    address = address_on_b(roce)
+    server = App(roce.b, f"qp exposing; listen {address}")
+    client = App(host, "qp exposing", user="alice")
+    assert [client.connect(address)["ord"] for _ in range(3)] == [8] * 3
+    client.do("keep-reading")
+    show_pid = "systemctl show --property=MainPID --value irdord"
+    old_pid = host.sh(show_pid).out
+
+    host.sh(f"dpkg --install {deb}")
+    assert host.sh(show_pid).out != old_pid
+    assert ctl(host, "status")["adopted"] == 3
+    assert host.read(CONFIG) == edited
+    rounds = client.count()["rounds"]
+    until(lambda: client.count()["rounds"] > rounds)
+    assert client.do("rest").connect(address)["ord"] == 8
+    assert client.count()["bad_reads"] == client.count()["ended"] == server.count()["ended"] == 0
+    client.finish()
+
+    paths = [path for path in host.sh("dpkg --listfiles irdord").out.split() if "irdord" in path]
+    assert "/usr/sbin/irdordd" in paths
+    host.sh("dpkg --purge irdord")
+    assert host.sh(f"ls -d {' '.join(paths)}", check=False).out == ""
+    assert host.sh(traces).out == before
+    assert host.run("pgrep", "irdordd").status == 1
