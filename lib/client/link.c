@@ -68,14 +68,20 @@ static int greet(struct irdord *ctx)
 {
     struct link *link = &ctx->link;
     struct message message;
-    int proof = open(RDMA_CM_PATH, O_RDWR | O_CLOEXEC);
 
+    /* This comes first: hanging up after HELLO would end the session. */
+    if (watch(ctx, EPOLL_CTL_ADD, false) < 0)
+        return failure_system(&link->failure, "epoll_ctl", errno);
+
+    int proof = open(RDMA_CM_PATH, O_RDWR | O_CLOEXEC), result = 0;
     memcpy(socket_hello(&message)->hello.token, link->token, sizeof(link->token));
-    /* Should this fail, the daemon's reason or its absence is there to be read. */
-    (void)socket_send(link->fd, &message, message_seal(&message), proof);
+    /* If the daemon has hung up, its reason or its absence is there to be read. */
+    if (socket_send(link->fd, &message, message_seal(&message), proof) < 0 && errno != EPIPE &&
+        errno != ECONNRESET)
+        result = failure_system(&link->failure, "sendmsg", errno);
     if (proof >= 0)
         close(proof);
-    return watch(ctx, EPOLL_CTL_ADD, false);
+    return result;
 }
 
 static int link_connect(struct irdord *ctx)
@@ -83,10 +89,8 @@ static int link_connect(struct irdord *ctx)
     struct link *link = &ctx->link;
 
     link->fd = socket_connect(&link->address, &link->failure);
-    if (link->fd >= 0 && greet(ctx) < 0) {
-        failure_system(&link->failure, "epoll_ctl", errno);
+    if (link->fd >= 0 && greet(ctx) < 0)
         drop_socket(ctx);
-    }
     if (link->fd < 0)
         return -1;
     link->failure.code = IRDORD_OK;
