@@ -44,7 +44,7 @@ static void client_free(struct client *client)
 {
     struct session *session = client->session;
 
-    if (session && client->lost_output) {
+    if (session && client->lost_output && (session->conns || session->listeners)) {
         session_detach(session);
     } else if (session) {
         session->client = NULL;
@@ -81,6 +81,22 @@ static void hang_up(struct client *client, const struct failure *failure)
     client_free(client);
 }
 
+/* A library that closes waits for this, to know that no successor will adopt its connections. */
+static void see_off(struct client *client)
+{
+    struct session *session = client->session;
+    struct message message;
+
+    if (session && session_is_resumable(session->record)) {
+        client->session = NULL;
+        session->client = NULL;
+        session_end(session);
+        failure_set(&message_init(&message, MSG_GOODBYE, 0)->failure, IRDORD_ERR_DISCONNECTED);
+        (void)socket_send(client->fd, &message, message_seal(&message), -1);
+    }
+    client_free(client);
+}
+
 static void on_readable(int fd, short what, void *arg)
 {
     static struct packet packet;
@@ -99,7 +115,7 @@ static void on_readable(int fd, short what, void *arg)
     workers_close_fd(passed_fd);
 
     if (has_gone)
-        client_free(client);
+        see_off(client);
     else if (result < 0)
         hang_up(client, &failure);
 }

@@ -199,9 +199,11 @@ void irdord_close(struct irdord *ctx)
         pools_close_all(ctx);
         conns_close_all(ctx);
         ctx->is_cancelled = false;
-        if (ctx->conns)
-            context_wait(ctx, has_no_conns, ctx, deadline_after(CLOSE_WAIT_MS), NULL, 0);
-        link_flush(ctx);
+
+        uint64_t deadline = deadline_after(CLOSE_WAIT_MS);
+        context_wait(ctx, has_no_conns, ctx, deadline, NULL, 0);
+        if (ctx->last_id)
+            link_end_session(ctx, deadline);
     } else {
         /* The verbs objects and the session are the parent's. Only the memory is ours. */
         conns_disown(ctx);

@@ -219,6 +219,24 @@ int link_open(struct irdord *ctx, const char *path)
     return link->is_welcome ? 0 : error_raise(&link->failure, NULL);
 }
 
+static bool is_unwelcome(void *link)
+{
+    return !((const struct link *)link)->is_welcome;
+}
+
+void link_end_session(struct irdord *ctx, uint64_t deadline)
+{
+    struct link *link = &ctx->link;
+
+    /* Should the daemon die first, its successor is greeted here, and then sees that socket close.
+     */
+    if (link->is_welcome && shutdown(link->fd, SHUT_WR) == 0)
+        context_wait(ctx, is_unwelcome, link, deadline, NULL, 0);
+    /* One that hung up for a shortage keeps the session until it hears from us. */
+    if (link->fd < 0 && link->failure.code != IRDORD_ERR_DISCONNECTED)
+        link_connect(ctx);
+}
+
 void link_close(struct irdord *ctx)
 {
     drop_socket(ctx);

@@ -29,6 +29,9 @@ struct link {
 /* These two raise their errors. */
 int link_open(struct irdord *ctx, const char *path);
 int link_require(struct irdord *ctx);
+
+/* Sees to it that the daemon, or its successor, ends all that the context had. */
+void link_end_session(struct irdord *ctx, uint64_t deadline);
 void link_close(struct irdord *ctx);
 
 /* Queues the message. While the link is down it is dropped, and resuming sets things right. */
