@@ -59,8 +59,7 @@ static int open_channel(struct failure *failure)
     channel = cm_channel_new();
     if (!channel || loop_watch(&readable, channel->fd, false, on_readable, NULL) < 0)
         return failure_system(failure, "rdma_create_event_channel", errno);
-    service_store_channel(channel->fd);
-    return 0;
+    return service_store_channel(channel->fd, failure);
 }
 
 static bool migrate(const struct inheritance *inheritance, uint32_t handle)
@@ -169,8 +168,7 @@ static int open_records(int inherited, struct failure *failure)
     int fd = records_create();
     if (fd < 0)
         return failure_system(failure, "memfd_create", errno);
-    service_store_records(fd);
-    return records_open(fd, failure);
+    return service_store_records(fd, failure) < 0 ? -1 : records_open(fd, failure);
 }
 
 int adopt_all(struct inheritance *inheritance, struct failure *failure)

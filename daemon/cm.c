@@ -80,8 +80,11 @@ static int open_channel(enum cm_use use, struct failure *failure)
         rdma_destroy_event_channel(channel);
         return failure_system(failure, "event_add", ENOMEM);
     }
-    if (use == CM_FOR_CONNECTION)
-        service_store_channel(channel->fd);
+    if (use == CM_FOR_CONNECTION && service_store_channel(channel->fd, failure) < 0) {
+        event_del(&watches[use]);
+        rdma_destroy_event_channel(channel);
+        return -1;
+    }
     channels[use] = channel;
     return 0;
 }

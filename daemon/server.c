@@ -121,8 +121,7 @@ static int bind_socket(struct failure *failure)
     if (!is_bound || listen(listening, SOMAXCONN) < 0)
         return failure_system(failure, "bind", errno);
     /* While systemd holds the socket, a client that connects waits for the next daemon. */
-    service_store_socket(listening);
-    return 0;
+    return service_store_socket(listening, failure);
 }
 
 int server_open(const char *path, int inherited, struct failure *failure)

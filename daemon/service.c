@@ -99,31 +99,36 @@ bool service_keeps_state(void)
     return is_supervised;
 }
 
-static void store(int fd, const char *name)
+static int store(int fd, const char *name, struct failure *failure)
 {
     char state[96];
 
     (void)snprintf(state, sizeof(state), "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", name);
-    sd_pid_notify_with_fds(0, 0, state, &fd, 1);
+
+    int result = sd_pid_notify_with_fds(0, 0, state, &fd, 1);
+    if (result >= 0)
+        return 0;
+    failure_system(failure, "sd_notify", -result);
+    return failure->retryable ? -1 : 0;
 }
 
-void service_store_socket(int fd)
+int service_store_socket(int fd, struct failure *failure)
 {
-    store(fd, "socket");
+    return store(fd, "socket", failure);
 }
 
-void service_store_records(int fd)
+int service_store_records(int fd, struct failure *failure)
 {
-    store(fd, "records");
+    return store(fd, "records", failure);
 }
 
 /* The store forgets by name, so no two channels may share one. */
-void service_store_channel(int fd)
+int service_store_channel(int fd, struct failure *failure)
 {
     char name[48];
 
     (void)snprintf(name, sizeof(name), "channel-%ju-%d", (uintmax_t)clock_now(), fd);
-    store(fd, name);
+    return store(fd, name, failure);
 }
 
 void service_ready(void)

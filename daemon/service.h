@@ -1,7 +1,7 @@
 /* Everything said to systemd: readiness, status, the watchdog and the descriptor store. */
 #pragma once
 
-#include "core/base.h"
+#include "core/failure.h"
 
 /* What the last daemon left in the store. */
 struct inheritance {
@@ -20,9 +20,11 @@ void service_discard_channels(struct inheritance *inheritance);
 /* Whether what is stored will be there for the next daemon. */
 bool service_keeps_state(void);
 
-void service_store_socket(int fd);
-void service_store_records(int fd);
-void service_store_channel(int fd);
+/* These fail only for a passing shortage. */
+int service_store_socket(int fd, struct failure *failure);
+int service_store_records(int fd, struct failure *failure);
+int service_store_channel(int fd, struct failure *failure);
+
 void service_discard_records(int fd);
 
 void service_ready(void);
