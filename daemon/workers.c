@@ -149,12 +149,12 @@ void job_interrupt(struct job *job)
 {
     pthread_mutex_lock(&lock);
     job->is_interrupted = true;
-    if (job->worker) {
-        pthread_kill(job->worker->thread, INTERRUPT_SIGNAL);
+    /* A call that is making progress may finish: a TCP connect cut short can break a siw listener.
+     */
+    if (job->worker)
         timer_ensure(&interrupt_timer, INTERRUPT_AGAIN_MS);
-    } else {
+    else
         eventfd_write(wake_fd, 1);
-    }
     pthread_mutex_unlock(&lock);
 }
 
