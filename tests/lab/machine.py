@@ -16,6 +16,8 @@ KERNEL_ARGUMENTS = [
     "log_buf_len=8M", "printk.devkmsg=on", "cryptomgr.notests",
     # A guest that the host starves of CPU is not faulty.
     "nowatchdog", "no_timer_check", "tsc=reliable", "rcupdate.rcu_cpu_stall_suppress=1",
+    # The emulator reuses its translation of a program only at the same addresses.
+    "norandmaps",
     # Removing a device waits for many grace periods.
     "rcupdate.rcu_expedited=1",
     "sysctl.net.ipv6.conf.default.accept_dad=0", "sysctl.net.ipv6.conf.all.keep_addr_on_down=1",
