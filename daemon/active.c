@@ -49,6 +49,7 @@ static int resolve_address(struct conn *conn, const struct msg_resolve *body,
     if (conn_begin_attempt(conn, failure) < 0)
         return -1;
     conn->attempt->is_prepared = is_prepared;
+    conn->attempt->is_hunch = is_prepared && body->is_hunch;
     if (conn_count_as(conn, is_prepared ? USER_PREPARED : USER_PENDING, failure) < 0)
         return -1;
     if (is_prepared)
@@ -132,7 +133,9 @@ void active_on_route(struct conn *conn, struct cm_event *event)
         return;
     }
     conn_enter(conn, CONN_RESOLVED, 0);
-    if (conn->attempt->is_prepared && recipe_is_infiniband(conn))
+    if (conn->attempt->is_hunch)
+        timer_start(&conn->timer, HUNCH_LIFE_MS);
+    else if (conn->attempt->is_prepared && recipe_is_infiniband(conn))
         timer_start(&conn->timer, INFINIBAND_PATH_LIFE_MS);
     else if (conn->attempt->is_prepared)
         event_del(&conn->timer);
@@ -165,7 +168,7 @@ static int send_request(struct conn *conn, const struct msg_connect *body, struc
         attempt->is_prepared = false;
         conn->record->since_ns = clock_now();
         conn_enlist(conn, NULL);
-        counters.warm_connects++;
+        counters.warm_connects += !attempt->is_hunch;
     }
     attempt->wishes = body->wishes;
     attempt->wishes.own_id = false;

@@ -56,6 +56,7 @@ struct attempt {
     uint64_t lent_to;       /* the id of the listener that may accept with qp, or 0 */
     struct blob peer_data;  /* what the app of a lent QP has yet to be told */
     bool is_prepared;
+    bool is_hunch;
     bool is_last_try;
     bool qp_was_checked;
 };

@@ -28,7 +28,8 @@ void connect_resolve(struct irdord_conn *conn)
         return;
     }
     message_init(&message, MSG_RESOLVE, conn->id)->resolve =
-        (struct msg_resolve){conn->shape.source, conn->peer, conn->pool ? 0 : time_left_ms(conn)};
+        (struct msg_resolve){conn->shape.source, conn->peer, conn->pool ? 0 : time_left_ms(conn),
+                             conn->pool && conn->pool == conn->ctx->hunch};
     link_send(conn->ctx, &message, -1);
 }
 
@@ -145,16 +146,16 @@ static struct irdord_conn *start(struct irdord *ctx, const char *address,
     if (ctx->pools)
         context_poll(ctx);
     conn = warm_take_connect(ctx, address, options);
-    if (conn) {
+    if (!conn && connect_parse_peer(&peer, address, &failure) < 0) {
+        error_raise(&failure, NULL);
+        return NULL;
+    }
+    if (conn || (conn = warm_take_hunch(ctx, address, &peer, options))) {
         conn_set_deadline(conn, deadline);
         send_connect(conn);
         return conn;
     }
 
-    if (connect_parse_peer(&peer, address, &failure) < 0) {
-        error_raise(&failure, NULL);
-        return NULL;
-    }
     if (link_require(ctx) < 0)
         return NULL;
     conn = conn_new(ctx, options, &failure);

@@ -36,6 +36,9 @@ struct irdord {
     struct irdord_listener *listeners;
     struct device *devices;
     struct pool *pools;
+    struct pool *hunch;       /* one of them, or NULL */
+    struct address last_peer; /* of a connect that was not prepared */
+    uint64_t last_peer_until; /* when that stops being a reason for a hunch */
     uint64_t refill_at;
 
     struct irdord_event event;

@@ -15,6 +15,7 @@ void resume_interrupt(struct irdord *ctx, const struct failure *cause)
     struct irdord_conn *conn, *next;
 
     devices_forget_holds(ctx);
+    warm_drop_hunch(ctx);
     DL_FOREACH_SAFE2(ctx->conns, conn, next, all_next) {
         if (conn->state == CONN_LENT)
             conn->qp_is_lent = false;

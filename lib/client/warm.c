@@ -26,7 +26,7 @@ struct pool {
     struct irdord_conn *resolving, *resolved, *ready;
     uint64_t paused_until;
     struct failure failure;
-    char address[];
+    char address[]; /* empty for a listener's pool, and for the hunch */
 };
 
 static struct pool *pool_new(struct irdord *ctx, const char *address,
@@ -56,6 +56,8 @@ static void pool_close(struct pool *pool)
 {
     pool_shrink(pool, 0);
     DL_DELETE(pool->ctx->pools, pool);
+    if (pool == pool->ctx->hunch)
+        pool->ctx->hunch = NULL;
     free(pool);
 }
 
@@ -88,7 +90,9 @@ void warm_leave_pool(struct irdord_conn *conn, const struct failure *failure)
     conn_enlist(conn, NULL);
     conn->pool = NULL;
     pool->size--;
-    if (failure)
+    if (pool == pool->ctx->hunch)
+        pool->target = 0;
+    else if (failure)
         pool_pause(pool, failure);
     pool->ctx->refill_at = deadline_after(QUIET_WHILE_CONNECTING_MS);
 }
@@ -215,26 +219,32 @@ void warm_start_over(struct irdord *ctx)
 
 void warm_on_resolved(struct irdord_conn *conn)
 {
+    if (conn->pool == conn->ctx->hunch) {
+        conn_enlist(conn, &conn->pool->ready);
+        return;
+    }
     conn_enlist(conn, &conn->pool->resolved);
     if (conn->ctx->refill_at == NEVER)
         conn->ctx->refill_at = conn->ctx->timed ? deadline_after(QUIET_WHILE_CONNECTING_MS) : 0;
 }
 
+static bool has_shape(const struct pool *pool, const struct irdord_options *options)
+{
+    return memcmp(&pool->options.shape, &options->shape, sizeof(options->shape)) == 0;
+}
+
 static struct pool *find_by_peer(const struct irdord *ctx, const char *address,
                                  const struct irdord_options *options)
 {
-    struct pool *pool = address ? ctx->pools : NULL;
+    struct pool *pool = address && *address ? ctx->pools : NULL;
 
-    while (pool && (pool->listener || strcmp(pool->address, address) != 0 ||
-                    memcmp(&pool->options.shape, &options->shape, sizeof(options->shape)) != 0))
+    while (pool && (strcmp(pool->address, address) != 0 || !has_shape(pool, options)))
         pool = pool->next;
     return pool;
 }
 
-struct irdord_conn *warm_take_connect(struct irdord *ctx, const char *address,
-                                      const struct irdord_options *options)
+static struct irdord_conn *take(struct pool *pool, const struct irdord_options *options)
 {
-    struct pool *pool = find_by_peer(ctx, address, options);
     struct irdord_conn *conn = !pool ? NULL : pool->ready ? pool->ready : pool->resolved;
 
     if (!conn)
@@ -245,6 +255,40 @@ struct irdord_conn *warm_take_connect(struct irdord *ctx, const char *address,
         conn->data.length = options->data.length;
         blob_set(&conn->data.blob, options->data.blob.bytes, options->data.blob.length);
     }
+    return conn;
+}
+
+struct irdord_conn *warm_take_connect(struct irdord *ctx, const char *address,
+                                      const struct irdord_options *options)
+{
+    return take(find_by_peer(ctx, address, options), options);
+}
+
+void warm_drop_hunch(struct irdord *ctx)
+{
+    if (ctx->hunch)
+        pool_close(ctx->hunch);
+}
+
+struct irdord_conn *warm_take_hunch(struct irdord *ctx, const char *address,
+                                    const struct address *peer,
+                                    const struct irdord_options *options)
+{
+    uint64_t now = clock_now();
+    bool is_repeat = now < ctx->last_peer_until &&
+                     memcmp(&ctx->last_peer, peer, sizeof(*peer)) == 0 &&
+                     !find_by_peer(ctx, address, options);
+
+    ctx->last_peer = *peer;
+    ctx->last_peer_until = now + HUNCH_LIFE_MS * NS_PER_MS;
+    if (!is_repeat || (ctx->hunch && !has_shape(ctx->hunch, options)))
+        warm_drop_hunch(ctx);
+    if (!is_repeat || (!ctx->hunch && !(ctx->hunch = pool_new(ctx, "", options))))
+        return NULL;
+
+    struct irdord_conn *conn = take(ctx->hunch, options);
+    ctx->hunch->peer = *peer;
+    ctx->hunch->target = 1;
     return conn;
 }
 
@@ -287,6 +331,7 @@ static int prepare(struct irdord *ctx, const char *address, const struct irdord_
     context_poll(ctx);
     if (link_require(ctx) < 0)
         return -1;
+    warm_drop_hunch(ctx);
     if (!pool && !(pool = pool_new(ctx, address, options)))
         return error_raise_system("calloc", ENOMEM);
     if (memcmp(&pool->peer, &peer, sizeof(peer)) != 0)

@@ -9,6 +9,16 @@
 /* A prepared connect to this address and of this shape, with the options taken on, or NULL. */
 struct irdord_conn *warm_take_connect(struct irdord *ctx, const char *address,
                                       const struct irdord_options *options);
+
+/*
+ * An app that connects to one peer twice in a short time is likely to again, so one id is resolved
+ * ahead for it. Returns that connect, which has no QP yet, or NULL.
+ */
+struct irdord_conn *warm_take_hunch(struct irdord *ctx, const char *address,
+                                    const struct address *peer,
+                                    const struct irdord_options *options);
+void warm_drop_hunch(struct irdord *ctx);
+
 void warm_on_resolved(struct irdord_conn *conn);
 
 struct irdord_conn *warm_take_spare(struct irdord_listener *listener, const struct place *place);

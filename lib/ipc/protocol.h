@@ -20,6 +20,7 @@
 #define ID_FROM_DAEMON (UINT64_C(1) << 63)
 
 #define TIMEOUT_MAX_MS 3600000
+#define HUNCH_LIFE_MS 2000
 
 enum message_type {
     /* From a client. A packet that starts with HELLO or HOLD_DEVICE may carry a descriptor. */
@@ -121,6 +122,7 @@ struct msg_resolve {
     struct address source;
     struct address peer;
     uint32_t timeout_ms; /* 0 prepares the id, and keeps it until it goes stale */
+    uint32_t is_hunch;   /* the app has not asked for it, so it is kept for HUNCH_LIFE_MS */
 };
 
 struct msg_resolved {
