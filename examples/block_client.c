@@ -29,7 +29,6 @@ struct lane {
     struct irdord_conn *conn;
     struct ibv_mr *mr;
     struct slot slots[DEPTH_WANTED];
-    bool has_failed;
 };
 
 struct client {
@@ -100,12 +99,12 @@ static void destroy_qp(struct irdord_conn *conn, struct ibv_qp *qp, void *client
     release_device(client);
 }
 
-/* No new read starts after a failure. Those in flight complete or are flushed. */
-static void fail(struct client *client, struct lane *lane, const char *why)
+/* The first failure has the cause, and ends the copy. Not every driver flushes all later reads. */
+static void fail(struct client *client, const struct lane *lane, const char *why)
 {
-    if (!lane->has_failed)
+    if (!client->has_failed)
         warnx("connection %td: %s", lane - client->lanes, why);
-    lane->has_failed = client->has_failed = true;
+    client->has_failed = true;
 }
 
 static void read_next_block(struct client *client, struct slot *slot)
@@ -193,7 +192,6 @@ static void take_events(struct client *client)
             client->connecting--;
             start_reading(client, lane);
         } else if (event->type == IRDORD_EVENT_ENDED) {
-            /* It stays open for now: its flushed reads are still to come. */
             fail(client, lane, event->error->message);
         }
     }
@@ -228,7 +226,7 @@ static void run(struct client *client)
     struct epoll_event ready;
 
     watch(client, events_fd);
-    while (client->in_flight > 0 || (client->connecting > 0 && !client->has_failed)) {
+    while (!client->has_failed && (client->connecting > 0 || client->in_flight > 0)) {
         if (epoll_wait(client->epoll_fd, &ready, 1, -1) < 0) {
             if (errno != EINTR)
                 err(1, "epoll_wait");

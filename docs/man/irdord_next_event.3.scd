@@ -47,8 +47,9 @@ struct irdord_event {
 *IRDORD_EVENT_ENDED*
 	The handshake failed or the connection is over, and _error_ says why; the
 	ordinary end is *disconnected*. This is the last event of _conn_. Its QP, if
-	it has one, is in ERROR, so posted work is flushed. Call
-	*irdord_conn_close*(3).
+	it has one, is in ERROR. Call *irdord_conn_close*(3), and do not wait for all
+	posted work to be flushed: Soft-iWARP can leave a request without a
+	completion.
 
 *IRDORD_EVENT_DEVICE_REMOVED*
 	The device _verbs_ is going, and _conn_ is NULL. Free all that the app made

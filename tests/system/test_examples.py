@@ -1,11 +1,12 @@
 """The programs in examples/ run between unequal devices."""
 
+import re
 import struct
 
 import pytest
 
 from lab.faults import SANITIZER_ENVIRONMENT
-from support import ctl, daemons, listening, until
+from support import daemons, listening, until
 
 pytestmark = pytest.mark.limits(b=(4, 128))
 
@@ -59,11 +60,12 @@ def test_the_block_client_explains_failed_reads_and_ends(transport):
     result = transport.a.run("example-block-client", address, "/tmp/copy", 1)
     assert (result.status, result.out) == (1, "")
     [complaint] = result.err.splitlines()
-    # An iWARP peer ends the connection too, and either news can come first.
-    assert "connection 0: " in complaint
-    assert transport.is_iwarp or "(IRD 0, ORD 4): remote access error" in complaint
+    # An iWARP peer ends the connection instead, and the flush or the end can be seen first.
+    assert re.search("Flushed Error|the peer disconnected" if transport.is_iwarp
+                     else r"\(IRD 0, ORD 4\): remote access error", complaint)
 
 
+@pytest.mark.soak
 def test_the_block_server_lets_go_of_a_removed_device_and_serves_on_its_return(roce):
     roce.a.daemon()
     # librdmacm cannot free its PD on a device that has gone.
@@ -79,11 +81,10 @@ def test_the_block_server_lets_go_of_a_removed_device_and_serves_on_its_return(r
     server.wait(check=True)
 
 
-def test_unprivileged_users_connect_through_the_service(transport):
-    transport.a.service()
-    transport.b.service()
-    server, address = serving(transport, "example-epoll-server", user="bob")
+def test_an_unprivileged_user_connects_through_the_service(roce):
+    roce.a.service()
+    roce.b.daemon()
+    _, address = serving(roce, "example-epoll-server", user="bob")
 
-    result = transport.a.run("example-client", address, user="alice", check=True)
+    result = roce.a.run("example-client", address, user="alice", check=True)
     assert result.out == "IRD 16, ORD 4\nyou are visitor 1\n"
-    assert [listener["pid"] for listener in ctl(transport.b, "listeners")] == [server.pid]

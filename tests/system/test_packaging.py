@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from lab.settings import BUILD, CHECKOUT, EXCHANGE
-from support import App, address_on_b, ctl, daemons, until
+from support import App, address_on_b, ctl, daemons
 
 CONFIG = "/etc/irdord/irdord.conf"
 SAMPLE = (CHECKOUT / "conf/irdord.conf").read_text()
@@ -159,18 +160,21 @@ def test_the_deb_from_install_to_purge(roce, deb):
     server = App(roce.b, f"qp exposing; listen {address}")
     client = App(host, "qp exposing", user="alice")
     assert [client.connect(address)["ord"] for _ in range(3)] == [8] * 3
-    client.do("keep-reading")
     show_pid = "systemctl show --property=MainPID --value irdord"
     old_pid = host.sh(show_pid).out
 
-    host.sh(f"dpkg --install {deb}")
+    # The pauses leave dpkg most of the guest's one CPU.
+    upgrade = host.spawn("timeout", 300, "dpkg", "--install", deb)
+    while upgrade.running:
+        assert client.reads(8) == 24
+        time.sleep(0.25)
+    upgrade.wait(check=True)
     assert host.sh(show_pid).out != old_pid
     assert ctl(host, "status")["adopted"] == 3
     assert host.read(CONFIG) == edited
-    rounds = client.count()["rounds"]
-    until(lambda: client.count()["rounds"] > rounds)
-    assert client.do("rest").connect(address)["ord"] == 8
-    assert client.count()["bad_reads"] == client.count()["ended"] == server.count()["ended"] == 0
+    assert client.connect(address)["ord"] == 8
+    assert client.reads(8) == 32
+    assert client.count()["ended"] == server.count()["ended"] == 0
     client.finish()
 
     paths = [path for path in host.sh("dpkg --listfiles irdord").out.split() if "irdord" in path]
