@@ -7,12 +7,12 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import lab
 from lab.settings import BUILD
 
 from . import measure, report
+from .publish import publish
 from .report import DELAYED, INSTRUCTIONS, TRACE, WALL, Results
 from .rows import DEPTH_ROWS, DEPTHS, ROWS, Row
 from .sites import Remote, Site
@@ -36,7 +36,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--hosts", nargs=3, metavar=("CLIENT", "SERVER", "ADDRESS"),
                         help="two commands that run a shell script on real hosts, and the "
                              "server's RDMA address: 'ssh a' 'ssh b' 192.0.2.2")
-    return parser.parse_args()
+    parser.add_argument("--publish", action="store_true",
+                        help="put a whole run's tables and charts into docs/")
+    arguments = parser.parse_args()
+    if arguments.publish and (arguments.quick or arguments.only or arguments.hosts):
+        parser.error("--publish takes no other option")
+    return arguments
 
 
 def choose(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
@@ -112,8 +117,11 @@ def main() -> None:
         results = on_hosts(Site(Remote(client), Remote(server), address), rows, depth_rows)
     else:
         results = in_the_lab(rows, depth_rows, arguments.quick)
-    Path(BUILD / "bench.json").write_text(json.dumps(results, indent=1))
-    print(*report.tables(results, ROWS, DEPTHS).values(), sep="\n\n")
+    (BUILD / "bench.json").write_text(json.dumps(results, indent=1))
+    tables = report.tables(results, ROWS, DEPTHS)
+    print(*tables.values(), sep="\n\n")
+    if arguments.publish:
+        publish(results, tables)
 
 
 if __name__ == "__main__":

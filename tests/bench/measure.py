@@ -1,23 +1,25 @@
 """Runs one row at one site."""
 
 import contextlib
+import itertools
 import json
 import re
 import statistics
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from . import trace
-from .rows import Row
+from .rows import UNTIMED_ROUNDS, Row
 from .sites import Shell, Site
 
-UNTIMED_ROUNDS = 2  # as in connect_bench.c
 PROGRAMS = {"rdmacm": "bench_rdmacm", "wrapped": "bench_rdmacm", "irdord": "bench_irdord",
             "fabric": "bench_fabric", "cmtime": "cmtime", "ping": "irdordctl"}
 BROKERED = {"irdord", "wrapped", "ping"}
 CMTIME_STEPS = ["create id", "resolve addr", "resolve route", "create qp", "connect"]
 
-_next_port = 20000
+_ports = iter(range(10000, 32768))  # below the ephemeral ports
+_ports_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,8 @@ def _rules_script(count: int) -> str:
 
 
 def _take_ports(count: int) -> int:
-    global _next_port
-    _next_port += count
-    return _next_port - count
+    with _ports_lock:
+        return min(itertools.islice(_ports, count))
 
 
 def _pause_ms(site: Site, row: Row) -> int:
@@ -83,7 +84,7 @@ def _pause_ms(site: Site, row: Row) -> int:
     return (5 + 2 * row.burst + row.queue // 200) * (1 if site.counts_instructions else 5)
 
 
-def _arguments(site: Site, row: Row, port: int, ports: int) -> tuple[str, str]:
+def _arguments(site: Site, row: Row, port: int) -> tuple[str, str]:
     """The server's and the client's."""
     pause = _pause_ms(site, row)
     if row.way == "cmtime":
@@ -93,7 +94,7 @@ def _arguments(site: Site, row: Row, port: int, ports: int) -> tuple[str, str]:
         both = f"'{host}:{port}' --warm {row.warm}"
         return (f"serve {both}", f"--json ping {both} --reads 0 --interval {2 * pause} "
                                  f"--count {UNTIMED_ROUNDS + row.rounds}")
-    both = (f"{site.address} {port} --ports {ports} --queue {row.queue} --depth {row.depth} "
+    both = (f"{site.address} {port} --ports {row.ports} --queue {row.queue} --depth {row.depth} "
             f"--warm {row.warm} {' '.join(row.flags)}")
     return (f"serve {both}",
             f"connect {both} --rounds {row.rounds} --burst {row.burst} --cycles {row.cycles} "
@@ -103,9 +104,8 @@ def _arguments(site: Site, row: Row, port: int, ports: int) -> tuple[str, str]:
 @contextlib.contextmanager
 def staged(site: Site, row: Row) -> Iterator[tuple[End, str]]:
     """Starts all but the client, and gives its end and its command."""
-    ports = UNTIMED_ROUNDS + row.rounds if row.fresh_ports else 1
-    port = _take_ports(ports)
-    serve, connect = _arguments(site, row, port, ports)
+    port = _take_ports(row.ports)
+    serve, connect = _arguments(site, row, port)
     program, prefix = PROGRAMS[row.way], "irdord-run" if row.way == "wrapped" else ""
     says_nothing = {"ready": f"rdma resource show cm_id | grep -q 'LISTEN.*:{port} '"}
     if site.counts_instructions:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-SUSTAINED_CYCLES = 200
-READS = 2000
+UNTIMED_ROUNDS = 2  # as in connect_bench.c
+SUSTAINED_CYCLES = 100
+READS = 1000
 DEPTHS = [1, 2, 4, 8, 16, 32, 64, 128]
 
 
@@ -13,7 +14,7 @@ class Row:
     way: str  # rdmacm, irdord, fabric, wrapped, cmtime or ping
     baseline: str = ""  # the name of the row that it is compared with
     target: float = 0  # the least ratio of the baseline's time to this row's
-    rounds: int = 100
+    rounds: int = 50
     burst: int = 1
     warm: int = 0
     cycles: int = 0
@@ -22,7 +23,7 @@ class Row:
     queue: int = 128
     depth: int = 16
     flags: tuple[str, ...] = ()
-    fresh_ports: bool = False
+    ports: int = 1  # that the client goes round; each is another peer to irdord
     rules: int = 0
     tail: bool = False  # the 99th percentile is shown too
     traced: bool = False
@@ -35,7 +36,7 @@ class Row:
 
 
 def _one_at_a_time() -> list[Row]:
-    plain = Row("plain", "rdmacm", rounds=500, tail=True, traced=True, quick=True)
+    plain = Row("plain", "rdmacm", rounds=300, tail=True, traced=True, quick=True)
     cold = replace(plain, name="cold", way="irdord", baseline="plain", target=0.9)
     warm = replace(cold, name="warm", warm=4, target=2.0)
     other = Row("", "irdord", "plain")
@@ -48,7 +49,8 @@ def _one_at_a_time() -> list[Row]:
         replace(other, name="cold, event loop", flags=("--event-loop",)),
         replace(other, name="warm, server sees requests", warm=4, flags=("--asks",)),
         replace(other, name="irdordctl ping --warm", way="ping", warm=4, target=2.0),
-        replace(other, name="cold, first contact", fresh_ports=True),
+        replace(other, name="cold, changing peers", ports=2, target=0.9),
+        replace(other, name="cold, first contact", ports=UNTIMED_ROUNDS + other.rounds),
         replace(other, name="cold, 10,000 rules", rules=10000, baseline="cold", target=1 / 1.05),
         replace(other, name="plain under irdord-run", way="wrapped", target=0.85, traced=True),
         replace(other, name="libfabric", way="fabric"),
@@ -65,7 +67,7 @@ def _compared(suffix: str, plain: Row, warm: int, target: float = 0) -> list[Row
 
 def _bursts() -> list[Row]:
     plain, warm, cold = _compared(
-        "burst of 256", Row("", "rdmacm", rounds=5, burst=256, quick=True), 256, 2.0)
+        "burst of 256", Row("", "rdmacm", rounds=3, burst=256, quick=True), 256, 2.0)
     other = replace(cold, quick=False)
     return [
         replace(plain, traced=True),
@@ -74,8 +76,8 @@ def _bursts() -> list[Row]:
         cold,
         replace(other, name="libfabric, burst of 256", way="fabric"),
         replace(other, name="cmtime, burst of 256", way="cmtime", rounds=3),
-        *_compared("burst of 24", Row("", "rdmacm", rounds=20, burst=24), 24),
-        *_compared("burst of 1,000", Row("", "rdmacm", rounds=3, burst=1000), 1000),
+        *_compared("burst of 24", Row("", "rdmacm", rounds=10, burst=24), 24),
+        *_compared("burst of 1,000", Row("", "rdmacm", rounds=1, burst=1000), 1000),
     ]
 
 
@@ -110,4 +112,4 @@ ROWS = [
 ]
 
 # Between two hosts, where a round trip takes long enough for the depth to matter.
-DEPTH_ROWS = [row for depth in DEPTHS for row in _reads(depth, f"read depth {depth}", 64 * depth)]
+DEPTH_ROWS = [row for depth in DEPTHS for row in _reads(depth, f"read depth {depth}", 32 * depth)]

@@ -266,19 +266,25 @@ static void make_spare(struct rdma_cm_id *listener)
     make_qp(connection, listener);
 }
 
-void via_serve(void)
+static struct rdma_cm_id *listen_on(unsigned port)
 {
-    struct rdma_cm_id *listener = NULL;
-    struct rdma_cm_event *event;
+    struct rdma_cm_id *listener;
 
     open_channel();
-    for (unsigned i = 0; i < settings.ports; i++) {
-        look_up(settings.port + i, RAI_PASSIVE);
-        need(rdma_create_id(channel, &listener, NULL, RDMA_PS_TCP) == 0 &&
-                 rdma_bind_addr(listener, peer->ai_src_addr) == 0 &&
-                 rdma_listen(listener, BACKLOG) == 0,
-             "rdma_listen");
-    }
+    look_up(port, RAI_PASSIVE);
+    need(rdma_create_id(channel, &listener, NULL, RDMA_PS_TCP) == 0, "rdma_create_id");
+    need(rdma_bind_addr(listener, peer->ai_src_addr) == 0 && rdma_listen(listener, BACKLOG) == 0,
+         "rdma_listen");
+    return listener;
+}
+
+void via_serve(void)
+{
+    struct rdma_cm_id *listener = listen_on(settings.port);
+    struct rdma_cm_event *event;
+
+    for (unsigned i = 1; i < settings.ports; i++)
+        listen_on(settings.port + i);
     while (spare_count < settings.warm)
         make_spare(listener);
     say_listening();
