@@ -6,7 +6,6 @@ each with a daemon of its own, which lets a round take milliseconds.
 
 import re
 import subprocess
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -14,18 +13,16 @@ from typing import Any
 import pytest
 
 from lab import Pair
-from lab.daemon import install
 from lab.host import Host
 from lab.settings import BUILD, CHECKOUT
 
 PLAN = "/run/faults/plan"
-SOCKETS = {"a": "/run/irdord/a.sock", "b": "/run/irdord/b.sock"}
-SERVICE_SOCKET = "/run/irdord/irdord.sock"
-DROP_IN = "/run/systemd/system/irdord.service.d/faults.conf"
+SOCKETS = {"a": "/run/faults/a.sock", "b": "/run/faults/b.sock"}
+CONFIG_PATH = "/run/faults/irdord.conf"
+UNIT = "/run/systemd/system/victim.service"
 CONFIG = 'rules = ( { name = "all"; ird_quota = 4096; max_connections = 100; tos = 32; } );\n'
 EVERYONE = "app-a,app-b,daemon-a,daemon-b"
 WALK_TIMEOUT = 3000
-INSTALLING = threading.Lock()  # the guests share the staged files
 
 # These return nothing, or only read memory.
 INFALLIBLE = set("""ibv_ack_cq_events ibv_free_device_list ibv_get_device_index ibv_get_device_name
@@ -54,14 +51,19 @@ def fallible_calls() -> set[str]:
             if name.startswith(("ibv_", "rdma_")) or name in ALLOCATORS}
 
 
+def prepare(host: Host) -> None:
+    host.write(PLAN, "")
+    host.write(CONFIG_PATH, CONFIG)
+    host.cleanup.callback(host.sh, "rm -r /run/faults")
+
+
 def start_daemon(host: Host, side: str) -> None:
     host.daemon(CONFIG, env={"FAULT_PLAN": PLAN, "FAULT_PARTY": f"daemon-{side}",
                              "IRDORD_SOCKET": SOCKETS[side]}, program="irdordd-faults")
 
 
-def walk(host: Host, address: str, blow: str, victims: str, scenarios: str,
-         sockets: dict[str, str] = SOCKETS) -> Strikes:
-    result = host.run("walker", blow, victims, address, sockets["a"], sockets["b"],
+def walk(host: Host, address: str, blow: str, victims: str, scenarios: str) -> Strikes:
+    result = host.run("walker", blow, victims, address, SOCKETS["a"], SOCKETS["b"],
                       *scenarios.split(), env={"FAULT_PLAN": PLAN}, timeout=WALK_TIMEOUT)
     assert result.status == 0, f"on {address}: {result.err}"
     strikes = result.json_lines()
@@ -72,36 +74,33 @@ def walk(host: Host, address: str, blow: str, victims: str, scenarios: str,
 
 def with_daemons(host: Host, address: str, blow: str, victims: str, scenarios: str) -> Strikes:
     """The daemons' stop at the test's end checks their balances and their heaps."""
-    host.write(PLAN, "")
-    host.write("/run/faults/irdord.conf", CONFIG)
-    host.cleanup.callback(host.sh, "rm -r /run/faults")
+    prepare(host)
     for side in SOCKETS:
         start_daemon(host, side)
     return walk(host, address, blow, victims, scenarios)
 
 
 def with_service(host: Host, address: str, blow: str, side: str, scenarios: str) -> Strikes:
-    """The victim is the installed service, with the wrapped program in the place of its own."""
-    host.write(DROP_IN, f"""[Service]
-        ExecStart=
-        ExecStart=/usr/sbin/irdordd-faults
-        Environment=FAULT_PLAN={PLAN} FAULT_PARTY=daemon-{side}
-        ReadWritePaths=/run/faults
+    """The victim's unit has no sandbox, whose set-up would take most of each round."""
+    host.write(UNIT, f"""[Unit]
+        StartLimitIntervalSec=0
+        DefaultDependencies=no
+        [Service]
+        Type=notify
+        ExecStart={BUILD}/bin/irdordd-faults --config={CONFIG_PATH} --socket={SOCKETS[side]}
+        Environment=FAULT_PLAN={PLAN} FAULT_PARTY=daemon-{side} ASAN_OPTIONS=detect_leaks=0
+        Restart=always
         RestartSec=0
+        FileDescriptorStoreMax=64
         """)
-    host.cleanup.callback(host.sh, f"rm -r {DROP_IN} /run/faults; systemctl daemon-reload")
-    host.sh(f"""install -D -m 666 /dev/null {PLAN}
-                install {BUILD}/bin/irdordd-faults /usr/sbin
-                systemctl daemon-reload""")
-    with INSTALLING:
-        install(host)
-    host.service(CONFIG)
+    prepare(host)
+    host.cleanup.callback(host.sh, f"systemctl stop victim; rm {UNIT}; systemctl daemon-reload")
+    host.sh("systemctl daemon-reload; systemctl start victim")
     start_daemon(host, "b" if side == "a" else "a")
-    strikes = walk(host, address, blow, f"daemon-{side}", scenarios,
-                   {**SOCKETS, side: SERVICE_SOCKET})
+    strikes = walk(host, address, blow, f"daemon-{side}", scenarios)
 
     # The socket, the records and at most two channels: no dead daemon's channel is left.
-    stored = host.sh("systemctl show --property=NFileDescriptorStore --value irdord").out
+    stored = host.sh("systemctl show --property=NFileDescriptorStore --value victim").out
     assert int(stored) <= 4
     return strikes
 
