@@ -10,3 +10,6 @@ example(server)
 example(epoll_server)
 example(block_client)
 example(block_server)
+
+example(own_id)
+target_link_libraries(example-own-id PRIVATE PkgConfig::RDMACM)

@@ -1,0 +1,81 @@
+"""An app that keeps its rdma_cm code, as examples/own_id.c does, against each kind of peer."""
+
+import signal
+
+import pytest
+
+from support import App, ctl, daemons, listening, next_event, pick, until
+from wrapping import charged, connect, listen
+
+pytestmark = pytest.mark.limits(b=(4, 8))
+
+KNOWN_PEER = "rules = ({ peer_ird = 4; });"
+
+
+def own_server(link):
+    port = link.port()
+    server = link.b.spawn("example-own-id", "listen", link.addr_b, port, 16, 0)
+    server.expect("listening")
+    return server, f"{link.addr_b}:{port}"
+
+
+def own_client(link, address, want=16, least=0):
+    return link.a.spawn("example-own-id", "connect", *address.split(":"), want, least)
+
+
+def test_two_such_apps_agree_and_are_refunded_at_close_and_at_death(link):
+    daemons(link, a=KNOWN_PEER)
+    server, address = own_server(link)
+    client = own_client(link, address)
+    assert (client.line(), server.line()) == ("IRD 8, ORD 4", "IRD 4, ORD 8")
+    assert pick(ctl(link.a, "connections")[0], "pid own_id ird ord") == (client.pid, True, 8, 4)
+    assert (charged(link.a), charged(link.b)) == (8, 4)
+
+    client.signal(signal.SIGKILL)
+    until(lambda: charged(link.a) == charged(link.b) == 0)
+
+
+def test_a_refusal_is_named_on_both_hosts(roce):
+    daemons(roce)
+    server, address = own_server(roce)
+    result = own_client(roce, address, 16, 8).wait()
+    assert result.status == 1
+    assert "ORD: needed 8, available 4; the peer's device has max_qp_rd_atom 4" in result.err
+    server.expect("IRD: needed 8, available 4")
+    assert [ctl(host, "rejects")[0]["side"] for host in (roce.a, roce.b)] == ["remote", "local"]
+    assert charged(roce.a) == charged(roce.b) == 0
+
+
+def test_a_quota_covers_it(roce):
+    daemons(roce, a="rules = ({ ird_quota = 8; });")
+    _, address = listening(roce, "range ord 8 8")
+    first = own_client(roce, address)
+    assert first.line() == "IRD 8, ORD 4"
+    assert "quota" in own_client(roce, address).wait().err
+    first.close_stdin()
+    first.wait(check=True)
+    assert own_client(roce, address).line() == "IRD 8, ORD 4"
+
+
+def test_it_connects_to_brokered_and_wrapped_listeners(transport):
+    daemons(transport, a=KNOWN_PEER)
+    brokered, address = listening(transport)
+    assert own_client(transport, address).line() == "IRD 8, ORD 4"
+    assert pick(brokered.next("established"), "qp_ird qp_ord plain_peer") == (4, 8, False)
+
+    wrapped, address = listen(transport, "--ord", 2)
+    assert own_client(transport, address).line() == "IRD 2, ORD 4"
+    assert pick(next_event(wrapped, "established"), "qp_ird qp_ord") == (4, 2)
+
+
+def test_it_accepts_brokered_and_wrapped_clients(transport):
+    daemons(transport)
+    server, address = own_server(transport)
+    brokered = App(transport.a)
+    assert pick(brokered.connect(address), "ird ord plain_peer") == (8, 4, False)
+    assert server.line() == "IRD 4, ORD 8"
+    brokered.finish()
+
+    wrapped = connect(transport, address, "--ird", 2, "--ord", 16)
+    assert pick(next_event(wrapped, "established"), "qp_ird qp_ord") == (2, 4)
+    assert server.line() == "IRD 4, ORD 2"
