@@ -62,29 +62,46 @@ static int open_channel(struct failure *failure)
     return service_store_channel(channel->fd, failure);
 }
 
-static bool migrate(const struct inheritance *inheritance, uint32_t handle)
+/* A shortage says nothing of a connection. It fails this start, and the next one asks again. */
+static int check_shortage(const char *call, struct failure *failure)
 {
-    for (size_t i = 0; i < inheritance->channel_count; i++)
-        if (abi_migrate(channel->fd, inheritance->channels[i], handle) == 0)
-            return true;
-    return false;
+    failure_system(failure, call, errno);
+    /* Here EAGAIN is an answer: the QP's number has passed to one that has no port. */
+    return failure->retryable && failure->errnum != EAGAIN ? -1 : 0;
 }
 
-/* The last daemon may have died between reading an event and acting on it, so the kernel is asked.
+/* Returns 1, 0 if the id has gone, or -1. */
+static int migrate(const struct inheritance *inheritance, uint32_t handle, struct failure *failure)
+{
+    for (size_t i = 0; i < inheritance->channel_count; i++) {
+        if (abi_migrate(channel->fd, inheritance->channels[i], handle) == 0)
+            return 1;
+        if (check_shortage("rdma_migrate_id", failure) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/*
+ * The last daemon may have died between reading an event and acting on it, so the kernel is asked.
+ * Returns 1, 0 or -1.
  */
-static bool is_alive(const struct conn *conn)
+static int is_alive(const struct conn *conn, struct failure *failure)
 {
     const struct conn_record *record = conn->record;
     struct qp_facts qp = {.state = IBV_QPS_UNKNOWN};
 
     if (!conn->is_iwarp && abi_is_established(channel->fd, record->handle))
-        return true;
-    if (qp_probe(record->device, record->port_num, record->qp_number, &qp) < 0 && errno == ENOENT)
-        return false;
+        return 1;
+    if (!conn->is_iwarp && check_shortage("rdma_notify", failure) < 0)
+        return -1;
+    if (qp_probe(record->device, record->port_num, record->qp_number, &qp) < 0 &&
+        check_shortage("RDMA netlink", failure) < 0)
+        return -1;
     if (conn->is_iwarp && record->phase == PHASE_ESTABLISHED)
         return qp.state != IBV_QPS_ERR;
     if (qp.state != IBV_QPS_RTS)
-        return false;
+        return 0;
     /* The app has its QP ready, and its word of that was lost. */
     return conn->is_iwarp || (record->role == ROLE_INITIATOR && record->phase == PHASE_CONFIRMING &&
                               abi_establish(channel->fd, record->handle) == 0);
@@ -101,7 +118,13 @@ static int adopt_conn(const struct inheritance *inheritance, struct record *slot
         device = device_by_index(record->device, failure);
     if (device && !record->is_own_id && open_channel(failure) < 0)
         return -1;
-    if (!device || (!record->is_own_id && !migrate(inheritance, record->handle))) {
+
+    int is_ours = !device             ? 0
+                  : record->is_own_id ? 1
+                                      : migrate(inheritance, record->handle, failure);
+    if (is_ours < 0)
+        return -1;
+    if (!is_ours) {
         record_free(slot);
         return 0;
     }
@@ -115,7 +138,11 @@ static int adopt_conn(const struct inheritance *inheritance, struct record *slot
         if (!HASH_WAS_ADDED(by_handle, conn))
             return failure_system(failure, "malloc", ENOMEM);
         conn->is_adopted = true;
-        if (!is_alive(conn)) {
+
+        int lives = is_alive(conn, failure);
+        if (lives < 0)
+            return -1;
+        if (!lives) {
             conn->destroy_may_block = conn->is_iwarp;
             conn_end(conn);
             return 0;

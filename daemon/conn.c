@@ -32,19 +32,27 @@ static const struct {
     unsigned events;         /* that advance() takes; any other of ENDINGS fails the connection */
     void (*advance)(struct conn *conn, struct cm_event *event);
 } states[CONN_STATES] = {
-    [CONN_NEW] = {STATE(ADDRESS) | STATE(LENT) | STATE(REQUESTED) | STATE(ESTABLISHED)},
-    [CONN_ADDRESS] = {STATE(ROUTE), IRDORD_STAGE_ADDRESS, EVENT(ADDR_RESOLVED) | EVENT(ADDR_ERROR),
-                      active_on_address},
-    [CONN_ROUTE] = {STATE(RESOLVED), IRDORD_STAGE_ROUTE, EVENT(ROUTE_RESOLVED), active_on_route},
-    [CONN_RESOLVED] = {STATE(CONNECTING), IRDORD_STAGE_QP},
-    [CONN_CONNECTING] = {STATE(REPLIED) | STATE(ESTABLISHED), IRDORD_STAGE_CONNECT,
-                         EVENT(CONNECT_RESPONSE) | EVENT(ESTABLISHED) | EVENT(REJECTED),
-                         active_on_answer},
-    [CONN_REPLIED] = {STATE(ESTABLISHED), IRDORD_STAGE_QP},
-    [CONN_LENT] = {STATE(REQUESTED)},
-    [CONN_REQUESTED] = {STATE(ACCEPTING), IRDORD_STAGE_LISTENER},
-    [CONN_ACCEPTING] = {STATE(ESTABLISHED), IRDORD_STAGE_ACCEPT, EVENT(ESTABLISHED),
-                        passive_on_established},
+    [CONN_NEW] = {.next = STATE(ADDRESS) | STATE(LENT) | STATE(REQUESTED) | STATE(ESTABLISHED)},
+    [CONN_ADDRESS] = {.next = STATE(ROUTE),
+                      .stage = IRDORD_STAGE_ADDRESS,
+                      .events = EVENT(ADDR_RESOLVED) | EVENT(ADDR_ERROR),
+                      .advance = active_on_address},
+    [CONN_ROUTE] = {.next = STATE(RESOLVED),
+                    .stage = IRDORD_STAGE_ROUTE,
+                    .events = EVENT(ROUTE_RESOLVED),
+                    .advance = active_on_route},
+    [CONN_RESOLVED] = {.next = STATE(CONNECTING), .stage = IRDORD_STAGE_QP},
+    [CONN_CONNECTING] = {.next = STATE(REPLIED) | STATE(ESTABLISHED),
+                         .stage = IRDORD_STAGE_CONNECT,
+                         .events = EVENT(CONNECT_RESPONSE) | EVENT(ESTABLISHED) | EVENT(REJECTED),
+                         .advance = active_on_answer},
+    [CONN_REPLIED] = {.next = STATE(ESTABLISHED), .stage = IRDORD_STAGE_QP},
+    [CONN_LENT] = {.next = STATE(REQUESTED)},
+    [CONN_REQUESTED] = {.next = STATE(ACCEPTING), .stage = IRDORD_STAGE_LISTENER},
+    [CONN_ACCEPTING] = {.next = STATE(ESTABLISHED),
+                        .stage = IRDORD_STAGE_ACCEPT,
+                        .events = EVENT(ESTABLISHED),
+                        .advance = passive_on_established},
 };
 
 static struct record *slot_of(struct conn_record *record)
@@ -236,7 +244,7 @@ void conn_explain_event(const struct cm_event *event, enum irdord_stage stage,
     } else if (error == ENODEV) {
         failure_set(failure, IRDORD_ERR_NO_DEVICE);
     } else if (event->type == RDMA_CM_EVENT_CONNECT_ERROR) {
-        failure_system(failure, "the driver's handshake", error ? error : EIO);
+        failure_system(failure, "the driver's handshake", error);
         failure->retryable = true;
     } else {
         failure_detail(failure, IRDORD_ERR_UNREACHABLE, "%s: %s", stage_name(stage),

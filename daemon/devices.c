@@ -3,6 +3,7 @@
 #include "cm.h"
 #include "core/features.h"
 #include "core/text.h"
+#include "ledger.h"
 #include "listener.h"
 #include "log.h"
 #include "loop.h"
@@ -13,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -31,6 +33,20 @@ static struct device *find(uint32_t index)
 
     LL_SEARCH_SCALAR(devices, device, index, index);
     return device;
+}
+
+/* udev can rename a device at any time, and libibverbs keeps the name that it first saw. */
+static void read_name(struct device *device)
+{
+    char path[sizeof(device->verbs->device->dev_path) + sizeof("/ibdev")], name[NAME_SIZE];
+
+    (void)snprintf(path, sizeof(path), "%s/ibdev", device->verbs->device->dev_path);
+
+    FILE *file = fopen(path, "re");
+    if (file && fscanf(file, "%63[^\n]", name) == 1)
+        text_printable(device->name, sizeof(device->name), name);
+    if (file)
+        (void)fclose(file);
 }
 
 static int add(struct ibv_context *verbs)
@@ -60,7 +76,8 @@ static int add(struct ibv_context *verbs)
 
 /*
  * Some drivers cannot be removed until every descriptor on them is closed, and librdmacm never
- * closes the host's last device. So the descriptors are swapped from under it.
+ * closes the host's last device. So the descriptors are swapped from under it, at the price of
+ * the few bytes of a PD that it then fails to free.
  */
 static void let_go(struct ibv_context *verbs)
 {
@@ -79,7 +96,6 @@ static void drop(struct device *device)
                 device->connections);
     listeners_lose_device(device);
     sessions_lose_device(device);
-    let_go(device->verbs);
     LL_DELETE(devices, device);
     counters.devices--;
     service_status_changed();
@@ -118,8 +134,12 @@ static int add_new(void)
     struct device *device;
     int result = 0;
 
-    if (!list)
-        return errno == ENODEV || errno == ENOSYS ? 0 : -1;
+    if (!list) {
+        result = errno == ENODEV || errno == ENOSYS ? 0 : -1;
+        for (struct ibv_context **verbs = held; !devices && verbs && *verbs; verbs++)
+            let_go(*verbs);
+        return result;
+    }
     /* The old list must stay while it alone keeps a context that we use. */
     LL_FOREACH(devices, device) {
         if (!is_listed(list, device->verbs)) {
@@ -140,6 +160,9 @@ static void rescan(int fd, short what, void *arg)
 {
     if (drop_missing() < 0 || add_new() < 0)
         timer_start(&rescan_timer, RESCAN_AGAIN_MS);
+    for (struct device *device = devices; device; device = device->next)
+        read_name(device);
+    ledger_rebuild();
     listeners_review_soon();
 }
 

@@ -85,6 +85,7 @@ static void recount(struct conn *conn, void *arg)
 
 void ledger_rebuild(void)
 {
+    memset(usages, 0, policy_host(policy)->budget_count * sizeof(*usages));
     for (struct device *device = devices; device; device = device->next) {
         device->pool = policy_pool(policy, device->name, device->reported_pool);
         device->ird_charged = device->connections = 0;

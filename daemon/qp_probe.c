@@ -21,10 +21,7 @@ static int netlink = -1;
 static int parse(struct nlmsghdr *reply, struct qp_facts *facts)
 {
     if (reply->nlmsg_type == NLMSG_ERROR) {
-        int error = -((struct nlmsgerr *)nlmsg_data(reply))->error;
-
-        /* EAGAIN stands for a QP on another port, or on none. */
-        errno = error == EAGAIN ? ENOENT : error;
+        errno = -((struct nlmsgerr *)nlmsg_data(reply))->error;
         return -1;
     }
 

@@ -10,5 +10,8 @@ struct qp_facts {
     enum ibv_qp_state state;
 };
 
-/* Fails with ENOENT if the port has no such QP. */
+/*
+ * Fails with EAGAIN for a QP that is not on the port, and ENOENT for one that is not listed. That
+ * can be a live one: siw reuses a number before the kernel has struck its last owner off the list.
+ */
 int qp_probe(uint32_t device, uint32_t port, uint32_t qp_number, struct qp_facts *facts);

@@ -242,15 +242,26 @@ int session_check_qp(const struct session *session, const struct device *device,
                      uint32_t qp_number, struct failure *failure)
 {
     struct qp_facts facts = {0};
+    int error = qp_probe(device->index, port_num, qp_number, &facts) < 0 ? errno : 0;
 
-    if (qp_probe(device->index, port_num, qp_number, &facts) < 0 && errno != ENOENT)
-        return failure_system(failure, "RDMA netlink", errno);
+    /* Nobody can tell whose an unlisted QP is. This client could name it to the kernel itself. */
+    if (error == ENOENT && session_can_open_cm(session))
+        return 0;
+    if (error && error != EAGAIN) {
+        failure_system(failure, "looking up the QP's owner", error);
+        failure->retryable |= error == ENOENT;
+        return -1;
+    }
     /* Signal 0 sends nothing. Only ESRCH means that the thread is not one of that process's. */
-    if (!facts.creator ||
-        (tgkill((pid_t)session->owner->pid, (pid_t)facts.creator, 0) < 0 && errno != EPERM))
-        return failure_detail(failure, IRDORD_ERR_NOT_PERMITTED, "QP %u is not this process's",
-                              qp_number);
-    return 0;
+    if (facts.creator &&
+        (tgkill((pid_t)session->owner->pid, (pid_t)facts.creator, 0) == 0 || errno == EPERM))
+        return 0;
+    /* Nor can anybody tell once the thread that made it has exited, as it may have just now. */
+    if (session_can_open_cm(session) && qp_probe(device->index, port_num, qp_number, &facts) == 0 &&
+        !facts.creator)
+        return 0;
+    return failure_detail(failure, IRDORD_ERR_NOT_PERMITTED, "QP %u is not this process's",
+                          qp_number);
 }
 
 bool session_can_open_cm(const struct session *session)

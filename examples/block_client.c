@@ -37,7 +37,6 @@ struct client {
     struct ibv_pd *pd;
     struct ibv_comp_channel *channel;
     struct ibv_cq *cq;
-    unsigned references; /* to those three: one for each QP, and one of our own */
 
     struct lane *lanes;
     int lane_count, connecting, in_flight, most_in_flight;
@@ -64,17 +63,6 @@ static void open_device(struct client *client, struct ibv_context *verbs)
         (errno = ibv_req_notify_cq(client->cq, 0)))
         err(1, "cannot use %s", ibv_get_device_name(verbs->device));
     watch(client, client->channel->fd);
-    client->references = 1;
-}
-
-/* A QP that was closed in mid-handshake can outlive its connection, so the last user frees. */
-static void release_device(struct client *client)
-{
-    if (--client->references > 0)
-        return;
-    ibv_destroy_cq(client->cq);
-    ibv_destroy_comp_channel(client->channel);
-    ibv_dealloc_pd(client->pd);
 }
 
 /* All connections go to one address, so the first one's device is the device of all. */
@@ -86,17 +74,12 @@ static struct ibv_qp *create_qp(struct irdord_conn *conn, struct ibv_context *ve
     if (!client->pd)
         open_device(client, verbs);
     attr->send_cq = attr->recv_cq = client->cq;
-
-    struct ibv_qp *qp = irdord_conn_create_qp(conn, client->pd, attr);
-    if (qp)
-        client->references++;
-    return qp;
+    return irdord_conn_create_qp(conn, client->pd, attr);
 }
 
 static void destroy_qp(struct irdord_conn *conn, struct ibv_qp *qp, void *client)
 {
     ibv_destroy_qp(qp);
-    release_device(client);
 }
 
 /* The first failure has the cause, and ends the copy. Not every driver flushes all later reads. */
@@ -238,11 +221,11 @@ static void run(struct client *client)
     }
 }
 
-/* The context goes last, since it closes the device. */
+/* First the QPs, then what they used, and last the context, which closes the device. */
 static void finish(struct client *client)
 {
+    irdord_shutdown(client->ctx);
     for (struct lane *lane = client->lanes; lane < client->lanes + client->lane_count; lane++) {
-        irdord_conn_close(lane->conn);
         if (lane->mr) {
             void *blocks = lane->mr->addr;
 
@@ -250,8 +233,11 @@ static void finish(struct client *client)
             free(blocks);
         }
     }
-    if (client->pd)
-        release_device(client);
+    if (client->pd) {
+        ibv_destroy_cq(client->cq);
+        ibv_destroy_comp_channel(client->channel);
+        ibv_dealloc_pd(client->pd);
+    }
     irdord_close(client->ctx);
 }
 

@@ -19,7 +19,6 @@ struct device {
     struct ibv_pd *pd;
     struct ibv_cq *cq;
     struct ibv_mr *mr;
-    unsigned references; /* one for each QP, and one while it is in the list */
 };
 
 struct server {
@@ -30,10 +29,8 @@ struct server {
 
 static struct irdord *ctx; /* global for the signal handler */
 
-static void device_release(struct device *device)
+static void device_free(struct device *device)
 {
-    if (--device->references > 0)
-        return;
     if (device->mr)
         ibv_dereg_mr(device->mr);
     if (device->cq)
@@ -58,14 +55,14 @@ static struct device *device_add(struct server *server, struct ibv_context *verb
 
     if (!device)
         return NULL;
-    *device = (struct device){.verbs = verbs, .references = 1};
+    *device = (struct device){.verbs = verbs};
     /* This end posts nothing, so the smallest CQ does for all its QPs. */
     if (!(device->pd = ibv_alloc_pd(verbs)) ||
         !(device->cq = ibv_create_cq(verbs, 1, NULL, NULL, 0)) ||
         !(device->mr =
               ibv_reg_mr(device->pd, server->bytes, server->size, IBV_ACCESS_REMOTE_READ))) {
         warn("cannot use %s", ibv_get_device_name(verbs->device));
-        device_release(device);
+        device_free(device);
         return NULL;
     }
     LIST_INSERT_HEAD(&server->devices, device, link);
@@ -77,7 +74,7 @@ static void device_remove(struct device *device)
     if (!device)
         return;
     LIST_REMOVE(device, link);
-    device_release(device);
+    device_free(device);
 }
 
 static struct ibv_qp *create_qp(struct irdord_conn *conn, struct ibv_context *verbs,
@@ -93,19 +90,12 @@ static struct ibv_qp *create_qp(struct irdord_conn *conn, struct ibv_context *ve
     irdord_conn_set_data(conn, &region, sizeof(region));
 
     attr->send_cq = attr->recv_cq = device->cq;
-    attr->qp_context = device;
-    struct ibv_qp *qp = irdord_conn_create_qp(conn, device->pd, attr);
-    if (qp)
-        device->references++;
-    return qp;
+    return irdord_conn_create_qp(conn, device->pd, attr);
 }
 
 static void destroy_qp(struct irdord_conn *conn, struct ibv_qp *qp, void *server)
 {
-    struct device *device = qp->qp_context;
-
     ibv_destroy_qp(qp);
-    device_release(device);
 }
 
 static void map_file(struct server *server, const char *path)
@@ -180,10 +170,11 @@ int main(int argc, char **argv)
     while ((event = irdord_next_event(ctx, -1)))
         handle(&server, event);
 
-    /* The context is about to go. It takes the devices with it, so our references go first. */
+    /* First the QPs, then what they used, and last the context, which closes the devices. */
     stop.sa_handler = SIG_DFL;
     sigaction(SIGINT, &stop, NULL);
     sigaction(SIGTERM, &stop, NULL);
+    irdord_shutdown(ctx);
     for (struct device *device = LIST_FIRST(&server.devices), *next; device; device = next) {
         next = LIST_NEXT(device, link);
         device_remove(device);

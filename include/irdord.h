@@ -149,7 +149,13 @@ const struct irdord_error *irdord_last_error(void);
 /* A NULL path means $IRDORD_SOCKET, else /run/irdord/irdord.sock. Waits out a restart for 10 s. */
 struct irdord *irdord_open(const char *socket_path);
 
-/* Closes the context's connections and listeners too. Takes NULL. */
+/*
+ * Closes every connection, listener and prepared connect, and returns once all their QPs are
+ * destroyed. The devices stay open: this is the time to free the app's own PDs and CQs.
+ */
+void irdord_shutdown(struct irdord *ctx);
+
+/* The same, and then closes the devices and frees the context. Both take NULL. */
 void irdord_close(struct irdord *ctx);
 
 /* Readable whenever irdord_next_event() has work. The same descriptor for the context's life. */
@@ -220,7 +226,7 @@ typedef struct ibv_qp *(*irdord_create_qp_fn)(struct irdord_conn *conn, struct i
                                               struct ibv_qp_init_attr *attr, void *arg);
 
 /*
- * Destroys qp. Runs once for each QP made, at the latest in irdord_close(). Receives that were
+ * Destroys qp. Runs once for each QP made, at the latest in irdord_shutdown(). Receives that were
  * posted on it may already lie flushed in a CQ that it shares, as after any failed try on iWARP.
  */
 typedef void (*irdord_destroy_qp_fn)(struct irdord_conn *conn, struct ibv_qp *qp, void *arg);

@@ -162,6 +162,7 @@ totals.
 	The type of service: on IP networks, the DSCP times 4. It applies to
 	connects, and to accepts on InfiniBand and RoCE. On iWARP it reaches a
 	listener's connections only through a rule without *peer* or *device*.
+	The siw driver ignores it.
 
 *ack_timeout* = _1 to 31_
 	How long to wait for an acknowledgement: 4.096 microseconds times 2 to this

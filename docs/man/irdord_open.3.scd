@@ -2,8 +2,8 @@ irdord_open(3)
 
 # NAME
 
-irdord_open, irdord_close, irdord_cancel - open and close a context, and cancel
-its wait
+irdord_open, irdord_shutdown, irdord_close, irdord_cancel - open and close a
+context, and cancel its wait
 
 # SYNOPSIS
 
@@ -11,6 +11,7 @@ its wait
 #include <irdord.h>
 
 struct irdord *irdord_open(const char *socket_path);
+void irdord_shutdown(struct irdord *ctx);
 void irdord_close(struct irdord *ctx);
 void irdord_cancel(struct irdord *ctx);
 ```
@@ -24,11 +25,14 @@ _/run/irdord/irdord.sock_. It waits up to 10 seconds for a daemon that is
 restarting, and fails at once if there is none. No device is opened until a QP
 is needed.
 
-*irdord_close*() closes the context's listeners and connections, runs their
-destroy callbacks, and closes its devices. Deregister memory, and free whatever
-else the app made on those devices, before this call or in the callbacks. It can
-wait while an iWARP handshake is in flight. It takes NULL, and leaves errno as it
-was.
+*irdord_shutdown*() closes the context's listeners, connections and prepared
+connects, and returns once all their QPs are destroyed. That can wait while an
+iWARP handshake is in flight, as its QP outlives *irdord_conn_close*(3). The
+devices stay open, so this is the time to deregister memory and to free the app's
+own PDs and CQs.
+
+*irdord_close*() does the same, and then closes the devices and frees the context.
+Both take NULL, and leave errno as it was.
 
 *irdord_cancel*() makes the context's current wait fail with *ECANCELED*, or its
 next wait if there is none now. It may be called from any thread and from a

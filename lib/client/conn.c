@@ -11,6 +11,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+/* Longer than any iWARP driver holds a QP, for when a restart swallows the release. */
+#define PARK_MAX_MS 75000
+
 struct irdord_conn *conn_new(struct irdord *ctx, const struct irdord_options *options,
                              struct failure *failure)
 {
@@ -122,12 +125,12 @@ static void discard(struct irdord_conn *conn)
         return;
     }
     /* A deadline that an ended connection has is for its QP, and stays. */
-    bool keeps_deadline = conn->state == CONN_ENDED && conn->list;
+    uint64_t until =
+        conn->state == CONN_ENDED && conn->list ? conn->deadline : deadline_after(PARK_MAX_MS);
     leave_lists(conn);
     conn->state = CONN_PARKED;
     conn->is_in_doubt = false;
-    if (keeps_deadline || conn->ctx->link.fd < 0)
-        conn_set_deadline(conn, conn->deadline);
+    conn_set_deadline(conn, until);
 }
 
 void conn_release_qp(struct irdord_conn *conn)

@@ -186,6 +186,24 @@ static bool has_no_conns(void *ctx)
     return !((struct irdord *)ctx)->conns;
 }
 
+void irdord_shutdown(struct irdord *ctx)
+{
+    if (!ctx || ctx->pid != getpid())
+        return;
+
+    int saved = errno;
+    /* After a restart that has gone unnoticed, this finds the new daemon. */
+    context_poll(ctx);
+    listeners_close_all(ctx);
+    pools_close_all(ctx);
+    conns_close_all(ctx);
+    ctx->is_cancelled = false;
+    context_wait(ctx, has_no_conns, ctx, deadline_after(CLOSE_WAIT_MS), NULL, 0);
+    conns_free_all(ctx);
+    context_leave(ctx);
+    errno = saved;
+}
+
 void irdord_close(struct irdord *ctx)
 {
     if (!ctx)
@@ -193,17 +211,9 @@ void irdord_close(struct irdord *ctx)
 
     int saved = errno;
     if (ctx->pid == getpid()) {
-        /* After a restart that has gone unnoticed, this finds the new daemon. */
-        context_poll(ctx);
-        listeners_close_all(ctx);
-        pools_close_all(ctx);
-        conns_close_all(ctx);
-        ctx->is_cancelled = false;
-
-        uint64_t deadline = deadline_after(CLOSE_WAIT_MS);
-        context_wait(ctx, has_no_conns, ctx, deadline, NULL, 0);
+        irdord_shutdown(ctx);
         if (ctx->last_id)
-            link_end_session(ctx, deadline);
+            link_end_session(ctx, deadline_after(CLOSE_WAIT_MS));
     } else {
         /* The verbs objects and the session are the parent's. Only the memory is ours. */
         conns_disown(ctx);
@@ -211,7 +221,6 @@ void irdord_close(struct irdord *ctx)
         listeners_disown(ctx);
         pools_close_all(ctx);
     }
-    conns_free_all(ctx);
     devices_close_all(ctx);
     context_free(ctx);
     errno = saved;

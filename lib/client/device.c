@@ -125,11 +125,20 @@ void devices_find_gone(struct irdord *ctx)
     ibv_free_device_list(list);
 }
 
+/* The app could not yet free the CQ or PD of such a QP. */
+static bool has_parked_qp(const struct irdord *ctx, const struct device *device)
+{
+    for (const struct irdord_conn *conn = ctx->timed; conn; conn = conn->next)
+        if (conn->state == CONN_PARKED && conn->device == device)
+            return true;
+    return false;
+}
+
 struct device *device_to_announce(const struct irdord *ctx)
 {
     struct device *device = ctx->devices;
 
-    while (device && (!device->is_gone || device->was_announced))
+    while (device && (!device->is_gone || device->was_announced || has_parked_qp(ctx, device)))
         device = device->next;
     return device;
 }

@@ -61,7 +61,7 @@ static void drop_socket(struct irdord *ctx)
     close(link->fd);
     outbox_clear(&link->outbox);
     link->fd = -1;
-    link->is_welcome = false;
+    link->is_welcome = link->has_lost_output = false;
 }
 
 static int greet(struct irdord *ctx)
@@ -175,11 +175,11 @@ void link_flush(struct irdord *ctx)
     /* The daemon has gone. Its last words, and then the end, are about to be read. */
     if (outbox_flush(&link->outbox, link->fd) < 0) {
         outbox_clear(&link->outbox);
-        return;
+        link->has_lost_output = true;
     }
     if (link->waits_to_write != (link->outbox.size > 0))
         watch(ctx, EPOLL_CTL_MOD, !link->waits_to_write);
-    if (link->outbox.size == 0 && link->is_welcome)
+    if (link->outbox.size == 0 && link->is_welcome && !link->has_lost_output)
         connect_confirm_sent(ctx);
 }
 

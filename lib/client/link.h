@@ -23,6 +23,7 @@ struct link {
     uint32_t generation;    /* counts the sockets */
     struct failure failure; /* why it is down, or IRDORD_OK if nobody said */
     bool is_welcome;
+    bool has_lost_output;
     bool waits_to_write;
 };
 

@@ -148,7 +148,7 @@ static int have_app_create(struct irdord_conn *conn, struct ibv_qp_init_attr *at
         return -1;
     }
     if (!conn->qp)
-        return failure_system(failure, "the create callback", errno ? errno : EIO);
+        return failure_system(failure, "the create callback", errno);
     if (conn->qp->context != verbs || conn->qp->qp_type != IBV_QPT_RC)
         return failure_detail(failure, IRDORD_ERR_INVALID,
                               "the create callback must make an RC QP on the device it is given");

@@ -136,6 +136,8 @@ int failure_system(struct failure *failure, const char *call, int errnum)
 {
     char buffer[64];
 
+    /* Some providers fail without setting errno. */
+    errnum = errnum ? errnum : EIO;
     failure_detail(failure, IRDORD_ERR_SYSTEM, "%s: %s", call,
                    strerror_r(errnum, buffer, sizeof(buffer)));
     failure->errnum = errnum;

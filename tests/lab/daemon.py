@@ -91,9 +91,5 @@ def install(host: Host) -> None:
                        env={**os.environ, "DESTDIR": str(staged)}, stdout=subprocess.DEVNULL)
     host.sh(f"""tar -C {EXCHANGE}/installed -c . |
                     tar -C / -x --no-same-owner --no-overwrite-dir --keep-directory-symlink
-                for conf in $(find {EXCHANGE}/installed -path '*/sysusers.d/*.conf'); do
-                    systemd-sysusers "$conf"
-                done
-                find {EXCHANGE}/installed -name 'lib*.so*' | grep -q . && ldconfig
                 systemctl daemon-reload""")
     host.installed = True

@@ -358,8 +358,9 @@ int main(void)
     signal(SIGUSR1, on_signal);
     loop();
 
-    irdord_listener_close(listener);
-    run((char *[]){(char[]){"close"}});
+    irdord_shutdown(ctx);
+    while (peers)
+        untrack(peers);
     verbs_release(NULL);
     irdord_options_free(options);
     irdord_close(ctx);

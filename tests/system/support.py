@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from lab import Link
 from lab.host import Host
 
 Event = dict[str, Any]
-T = TypeVar("T")
 
 # enum irdord_feature
 ATOMICS, SEND_INVALIDATE, SRQ, MEMORY_WINDOWS, ALL_FEATURES = 1, 2, 8, 16, 59
@@ -110,7 +109,7 @@ def pick(event: Mapping[str, Any], names: str) -> tuple[Any, ...]:
     return tuple(event[name] for name in names.split())
 
 
-def until(probe: Callable[[], T], timeout: float = 60) -> T:
+def until(probe: Callable[[], Any], timeout: float = 60) -> Any:
     """Polls until probe() is true, for what announces itself with no event."""
     deadline = time.monotonic() + timeout
     while not (result := probe()):
