@@ -1,0 +1,99 @@
+"""The daemon gives a client no power that the client lacks."""
+
+from support import App, address_on_b, ctl, daemons, listening, pick, until
+
+
+def test_a_low_port_needs_root_or_a_rule(transport):
+    transport.b.service('rules = ({ user = "bob"; port = 445; allow_low_port = true; });')
+    alice, bob = App(transport.b, user="alice"), App(transport.b, user="bob")
+    for app, port in (alice, 445), (bob, 446):
+        assert app.do(f"listen {transport.addr_b}:{port}").next("error")["errno"] == "EACCES"
+    assert bob.do(f"listen {transport.addr_b}:445").pending("listening")
+    assert App(transport.b, f"listen {transport.addr_b}:446").pending("listening")
+
+
+def test_a_client_cannot_use_another_process_s_qp_on_iwarp(iwarp):
+    daemons(iwarp)
+    ignoring, ignoring_address = listening(iwarp, "answer ignore")
+    server, address = listening(iwarp)
+    App(iwarp.a, f"start {ignoring_address} 1")
+    victim = ignoring.next("request")
+    here = f"{iwarp.addr_b}:{iwarp.port()}"
+
+    thief = App(iwarp.b, f"qp exposing; claim-qp {victim['qpn']}", user="alice")
+    assert pick(thief.refusal(address), "error errno") == ("not-permitted", "EACCES")
+    assert thief.do(f"prepare {address} 1").refusal(address)["error"] == "not-permitted"
+    for how in "warm 0", "auto-accept; warm 1":
+        thief.do(f"unlisten; {how}; listen {here}")
+        assert App(iwarp.a).refusal(here)["side"] == "remote"
+    assert thief.do("claim-qp 99999").refusal(address)["errno"] == "EINVAL"
+    assert all(row["pid"] != thief.pid for row in ctl(iwarp.b, "connections"))
+    assert [state["qp_state"] for state in ignoring.do("query").pending("state")] in ([], ["INIT"])
+
+
+def test_a_user_neither_sees_nor_touches_another_users_connections(roce):
+    daemons(roce)
+    server, address = listening(roce)
+    alice = App(roce.a, f"listen {roce.addr_a}:0", user="alice")
+    alice.connect(address)
+    alice.refusal(address_on_b(roce))
+
+    for listing in "connections", "listeners", "rejects":
+        assert [len(ctl(roce.a, listing, user=user)) for user in ("bob", "alice", None)] == [0, 1, 1]
+    closes = [f"close={number}" for number in range(1, 9)]
+    assert roce.a.run("raw", "send", "hello", *closes, user="bob").json()["event"] == "served"
+    assert alice.reads(4) == 4 and len(ctl(roce.a, "connections")) == 1
+
+    for command in ["reload"], ["explain", address, "--user", "alice"]:
+        result = roce.a.run("irdordctl", *command, user="bob")
+        assert result.status == 1 and "only root" in result.err
+    assert ctl(roce.a, "status")["reloads"] == 0
+
+
+def test_another_network_namespace_is_refused(roce):
+    roce.a.daemon()
+    refusal = roce.a.run("unshare", "--net", "app").json()
+    assert refusal["error"] == "not-permitted" and "network namespace" in refusal["message"]
+
+
+def test_socket_group_narrows_who_is_served(roce):
+    roce.a.daemon('socket_group = "alice";')
+    assert "socket_group" in roce.a.run("app", user="bob").json()["message"]
+    assert roce.a.run("app", user="alice").status == 0
+    assert roce.a.run("setpriv", "--reuid=bob", "--groups=alice", "app").status == 0
+
+
+def test_each_limit_of_a_user_refuses_by_name_and_spares_other_users(transport):
+    daemons(transport, a="""limits = {
+        max_clients_per_user = 3; max_listeners_per_user = 1; max_pending_per_user = 2;
+        max_prepared_per_user = 2; max_connections_per_user = 6; };""")
+    server, address = listening(transport, "quiet")
+    alice = App(transport.a, f"listen {transport.addr_a}:0; timeout 60000", user="alice")
+
+    def assert_refused(event, key):
+        assert pick(event, "error retryable") == ("overloaded", True) and key in event["message"]
+
+    assert_refused(alice.do(f"listen {transport.addr_a}:0").next("error"), "max_listeners_per_user")
+    assert_refused(alice.do(f"prepare {address} 3").next("error"), "max_prepared_per_user")
+    alice.do(f"prepare {address} 0; start {transport.silent}:4420 3")
+    assert_refused(alice.next("failed"), "max_pending_per_user")
+    sockets = transport.a.spawn("raw", "sockets", 5, user="alice")
+    assert "max_clients_per_user" in sockets.json()["message"]
+    assert sockets.json()["welcomed"] == 2
+
+    bob = App(transport.a, user="bob")
+    for _ in range(6):
+        bob.connect(address)
+    assert_refused(bob.refusal(address), "max_connections_per_user")
+    bob.do("close")
+    until(lambda: bob.attempt(address)["event"] == "established")
+
+
+def test_a_quota_keeps_one_user_from_draining_the_pool(roce):
+    daemons(roce, a="""devices = ({ name = "*"; ird_pool = 64; });
+                       rules = ({ user = "alice"; ird_quota = 32; });""")
+    server, address = listening(roce)
+    alice = App(roce.a, "range ird 16 16", user="alice")
+    alice.connect(address), alice.connect(address)
+    assert alice.refusal(address)["limit"] == "quota"
+    assert App(roce.a, user="bob").connect(address)["ird"] == 16

@@ -1,0 +1,71 @@
+"""Ten thousand connections, and a hundred thousand cycles. Memory is measured without sanitizers."""
+
+import re
+
+import pytest
+
+from support import App, cm_ids, ctl, daemons, kill_service, ledger_is_exact, listening, pick, until
+
+pytestmark = pytest.mark.scale
+
+SMALL = "quiet; shared-cq; range send-queue 16 0; range recv-queue 1 0; timeout 600000"
+
+
+def memory_kib(host, pid, fields=("RssAnon", "RssShmem")):
+    status = host.read(f"/proc/{pid}/status")
+    return sum(int(re.findall(rf"{field}:\s+(\d+)", status)[0]) for field in fields)
+
+
+def descriptors(host, pid):
+    return len(host.sh(f"ls /proc/{pid}/fd").out.split())
+
+
+def test_10000_connections_are_held_and_adopted(transport, capsys):
+    hosts, count = (transport.a, transport.b), 10000
+    services = [host.service() for host in hosts]
+    server, address = listening(transport, f"{SMALL}; qp exposing; auto-accept")
+    client = App(transport.a, SMALL)
+    resident = max(memory_kib(host, each.pid, ["VmRSS"]) for host, each in zip(hosts, services))
+    idle = [memory_kib(host, service.pid) for host, service in zip(hosts, services)]
+
+    for made in range(200, count + 1, 200):
+        client.do(f"start {address} 200", timeout=600)
+        until(lambda: client.count()["live"] == made, timeout=600)
+    each = max((memory_kib(host, service.pid) - before) * 1024 // count
+               for host, service, before in zip(hosts, services, idle))
+
+    adoption_ms: list[str] = []
+    for host, service in zip(hosts, services):
+        kill_service(host)
+        assert ctl(host, "status")["adopted"] == count and ledger_is_exact(host)
+        adoption_ms += re.findall(r"adopted \d+ connections in (\d+) ms", service.journal())
+    assert pick(client.do("read 1", timeout=600).next("read"), "completed failed") == (count, 0)
+    assert client.count()["ended"] == server.count()["ended"] == 0
+
+    with capsys.disabled():
+        print(f"\n{transport.name}: {resident} KiB idle, {each} bytes a connection, "
+              f"adoption in {adoption_ms} ms")
+    assert resident <= 8192 and each <= 2048
+    client.do("close", timeout=600)
+    until(lambda: server.count()["live"] == 0, timeout=600)
+
+
+def test_100000_cycles_leave_no_growth(transport, capsys):
+    running = list(zip((transport.a, transport.b), daemons(transport)))
+    server, address = listening(transport, f"{SMALL}; auto-accept")
+    client = App(transport.a, SMALL)
+
+    def after(cycles):
+        client.do(f"churn {address} {cycles}", timeout=7200)
+        until(lambda: (cm_ids(transport.a), cm_ids(transport.b)) <= (1, 1))
+        return ([memory_kib(host, daemon.pid) for host, daemon in running],
+                [descriptors(host, daemon.pid) for host, daemon in running])
+
+    memory_before, descriptors_before = after(2000)
+    memory, open_now = after(100000)
+    with capsys.disabled():
+        print(f"\n{transport.name}: {memory_before} KiB before, {memory} KiB after")
+    assert pick(client.count(), "established failed") == (102000, 0)
+    assert open_now == descriptors_before
+    # A leak of two bytes a cycle would be more than this.
+    assert all(now - before <= 128 for now, before in zip(memory, memory_before))
