@@ -3,8 +3,10 @@
 import contextlib
 import itertools
 import json
+import math
 import re
 import statistics
+import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -122,6 +124,10 @@ def _run(client: End, command: str) -> str:
 
 
 def _cmtime_us(output: str) -> float:
+    """cmtime goes on after a failure, and then times fewer connections than it says."""
+    if failure := re.search(".*(fail|error).*", output):
+        print(f"cmtime: {failure[0]}", file=sys.stderr)
+        return math.nan
     totals = dict(re.findall(r"^(\w[\w ]*?) *: *([\d.]+)", output, re.M))
     return 1000 * sum(float(totals[step]) for step in CMTIME_STEPS)
 
@@ -130,7 +136,8 @@ def time(site: Site, row: Row) -> dict[str, float]:
     """Microseconds for each connect or read."""
     with staged(site, row) as (client, command):
         if row.way == "cmtime":
-            rounds = [_cmtime_us(_run(client, command)) for _ in range(row.rounds)]
+            rounds = [_cmtime_us(_run(client, f"exec 2>&1; {command}"))
+                      for _ in range(row.rounds)]
         elif row.way == "ping":
             lines = _run(client, command).splitlines()[UNTIMED_ROUNDS:]
             rounds = [json.loads(line)["connect_us"] for line in lines]

@@ -1,5 +1,6 @@
 """Markdown tables of the results."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from . import trace
@@ -28,6 +29,8 @@ def _time_cell(found: dict[str, dict[str, float]], row: Row, statistic: str, jud
     if row.name not in found:
         return ""
     us = found[row.name][statistic]
+    if math.isnan(us):
+        return "fails"
     if row.baseline not in found:
         return _figure(us)
     ratio = found[row.baseline][statistic] / us

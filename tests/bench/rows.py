@@ -71,7 +71,7 @@ def _bursts() -> list[Row]:
     other = replace(cold, quick=False)
     return [
         replace(plain, traced=True),
-        replace(warm, name="floor, burst of 256", way="rdmacm", target=0, traced=True),
+        replace(warm, name="floor, burst of 256", way="rdmacm", target=0),
         replace(warm, traced=True),
         cold,
         replace(other, name="libfabric, burst of 256", way="fabric"),

@@ -27,6 +27,8 @@ static void open_context(void)
 {
     if (ctx)
         return;
+    /* This loads the providers while no deadline runs: see READ_AHEAD in __main__.py. */
+    ibv_free_device_list(ibv_get_device_list(NULL));
     check((ctx = irdord_open(NULL)) && (options = irdord_options_new()));
     for (int quantity = IRDORD_IRD; quantity <= IRDORD_RECV_QUEUE; quantity++) {
         int want = (int)(quantity <= IRDORD_ORD ? settings.depth : settings.queue);
