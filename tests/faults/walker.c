@@ -23,8 +23,13 @@
 struct walk walk;
 
 static const struct scenario plain = {.name = "the next connect"};
-static char elder_address[ADDRESS_TEXT_SIZE];
 static uint32_t device;
+
+/* Plain connects go to these in turn, since the library keeps an id ready for a peer that recurs.
+ */
+static char addresses[2][ADDRESS_TEXT_SIZE];
+static unsigned plain_connects;
+
 static bool is_rehearsal;
 static const struct strike *strike;
 
@@ -109,23 +114,24 @@ static void connect_plainly(void)
     struct side *a = &walk.sides[A], *b = &walk.sides[B];
 
     b->end = (struct end){0};
-    a->end = (struct end){.conn = irdord_connect_start(a->ctx, elder_address, NULL)};
+    a->end =
+        (struct end){.conn = irdord_connect_start(a->ctx, addresses[plain_connects++ % 2], NULL)};
     AWAIT(!a->end.conn || (a->end.was_established && b->end.was_established));
     if (!a->end.conn)
         give_up("the next connect fails: %s", walk.outcome);
 }
 
-static void take_binding(const struct message *row, void *is_bound)
+static void take_binding(const struct message *row, void *bound)
 {
-    *(bool *)is_bound = row->listener_row.is_bound;
+    *(unsigned *)bound += row->listener_row.is_bound;
 }
 
-static bool listener_is_bound(void)
+static bool listeners_are_bound(void)
 {
-    bool is_bound = false;
+    unsigned bound = 0;
 
-    query_get(&walk.sides[B].daemon.query, MSG_GET_LISTENERS, take_binding, &is_bound);
-    return is_bound;
+    query_get(&walk.sides[B].daemon.query, MSG_GET_LISTENERS, take_binding, &bound);
+    return bound == ARRAY_SIZE(addresses);
 }
 
 static void check_service(void)
@@ -134,7 +140,7 @@ static void check_service(void)
 
     read_post(walk.sides[A].elder, walk.sides[B].elder);
     read_finish(walk.sides[A].elder);
-    AWAIT(listener_is_bound());
+    AWAIT(listeners_are_bound());
     walk.scenario = &plain;
     *walk.outcome = '\0';
     connect_plainly();
@@ -192,12 +198,14 @@ static void make_elder(void)
     struct side *a = &walk.sides[A], *b = &walk.sides[B];
 
     walk.scenario = &plain;
-    (void)snprintf(elder_address, sizeof(elder_address), "%s:%u", walk.host, next_port());
     for (struct side *side = a; side <= b; side++)
         if (!(side->ctx = side->lasting = irdord_open(side->daemon.socket)))
             give_up("irdord_open: %s", irdord_last_error()->message);
-    if (!irdord_listen(b->ctx, elder_address, NULL))
-        give_up("irdord_listen: %s", irdord_last_error()->message);
+    for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+        (void)snprintf(addresses[i], sizeof(addresses[i]), "%s:%u", walk.host, next_port());
+        if (!irdord_listen(b->ctx, addresses[i], NULL))
+            give_up("irdord_listen: %s", irdord_last_error()->message);
+    }
     connect_plainly();
     for (struct side *side = a; side <= b; side++) {
         side->elder = side->end.conn;
@@ -209,10 +217,10 @@ static void make_elder(void)
     walk.is_iwarp = verbs->transport_type == IBV_TRANSPORT_IWARP;
 }
 
-/* The elder has two ids and its listener one. A counter-offer's may still be on their way out. */
+/* The ids of the elder's counter-offer may still be on their way out. */
 static void take_stock(void)
 {
-    before.kernel.cm_ids = 3;
+    before.kernel.cm_ids = SIDES + ARRAY_SIZE(addresses);
     AWAIT(ids_are_gone() && count_daemons());
     before = now;
     for (int side = A; side < SIDES; side++) {

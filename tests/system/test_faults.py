@@ -123,7 +123,8 @@ def test_every_call_that_can_fail_is_wrapped():
 
 
 @pytest.mark.parametrize("scenarios", [
-    "cold wait", "hello", "lent counter", soak("warm auto"), "reject refuse own-id queries reload"])
+    "cold wait", "hello", "lent counter", "own-id queries reload",
+    soak("warm auto"), soak("reject refuse")])
 def test_each_call_fails_in_turn(pair, scenarios):
     for strikes in on_both_transports(pair, with_daemons, "fail", EVERYONE, scenarios):
         assert {strike["party"] for strike in strikes} == set(EVERYONE.split(","))
