@@ -206,6 +206,8 @@ static void make_elder(void)
         if (!irdord_listen(b->ctx, addresses[i], NULL))
             give_up("irdord_listen: %s", irdord_last_error()->message);
     }
+    /* A daemon keeps its channel for listeners, which some queries also use, once it has one. */
+    irdord_listener_close(irdord_listen(a->ctx, "0.0.0.0:0", NULL));
     connect_plainly();
     for (struct side *side = a; side <= b; side++) {
         side->elder = side->end.conn;
