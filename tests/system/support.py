@@ -127,7 +127,8 @@ def kill_service(host: Host, after: float = 0, again: float | None = None) -> No
     """Sends SIGKILL to the service's daemon, perhaps to the next one too, and awaits a successor."""
     script = f"""
         main_pid() {{ systemctl show --property=MainPID --value irdord; }}
-        successor() {{ while new=$(main_pid); [ "$new" = "$1" ] || [ "$new" = 0 ]; do :; done; }}
+        successor() {{ while new=$(main_pid); [ "$new" = "$1" ] || [ "$new" = 0 ]; do
+            sleep 0.05; done; }}
         old=$(main_pid); sleep {after:.3f}; kill -KILL "$old"; successor "$old"
     """
     if again is not None:

@@ -57,7 +57,7 @@ def test_a_client_that_stops_reading_is_stalled_alone(roce):
     assert 0 < flood.json()["sent"] < 10000
     assert App(roce.a).connect(address)["ord"] == 16
     flood.close_stdin()
-    until(lambda: ctl(roce.a, "status")["clients"] == 1)
+    until(lambda: ctl(roce.a, "status")["clients"] == 2)  # the app, and this query
 
 
 def test_running_out_of_descriptors_degrades_and_recovers(transport):

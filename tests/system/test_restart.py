@@ -133,13 +133,15 @@ def survive_kills(link, connections, kills):
     link.a.service(QUOTA), link.b.service(QUOTA)
     small = "quiet; shared-cq; range send-queue 16 0; range recv-queue 1 0; timeout 600000"
     server, address = listening(link, f"{small}; qp exposing; auto-accept")
-    reader = App(link.a, small)
+    # These two never rest, and must leave the guest's one CPU to a daemon that is starting.
+    humble = ("nice", "-n", "10", "app")
+    reader = App(link.a, small, program=humble)
     for batch in range(0, connections, 50):
         reader.do(f"start {address} {min(50, connections - batch)}")
         until(lambda: reader.count()["live"] == min(batch + 50, connections))
     reader.do("keep-reading")
     churn_server, churn_address = listening(link, "quiet; warm 2")
-    churner = App(link.a, "quiet")
+    churner = App(link.a, "quiet", program=humble)
 
     chance = random.Random(7)
     for _ in range(kills):
