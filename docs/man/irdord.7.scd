@@ -7,6 +7,7 @@ irdord - RDMA connections whose read depths both ends can honour
 # SYNOPSIS
 
 ```
+#include <infiniband/verbs.h>
 #include <irdord.h>
 
 cc app.c $(pkg-config --cflags --libs irdord)
@@ -14,6 +15,7 @@ cc app.c $(pkg-config --cflags --libs irdord)
 
 With CMake, link *irdord::irdord*, from *find_package(irdord)* or from
 FetchContent, which builds the library alone. Each way also links libibverbs.
+_irdord.h_ does not include the verbs header.
 
 # DESCRIPTION
 
@@ -57,6 +59,20 @@ exits.
 :  apps that own their rdma_cm ids
 
 Complete programs are installed in _share/doc/irdord/examples_.
+
+## Using a connection
+
+. Register memory on the QP's _pd_, and post receives: a server before
+  *irdord_accept*(3), a client before its first send. On iWARP the client must
+  send first, and a send that finds no receive ends the connection.
+. Post sends and reads. On the library's QP, only those with *IBV_SEND_SIGNALED*
+  give a completion when they succeed.
+. Take the completions with *irdord_conn_wait*(3). A close does not wait for
+  posted work, and the peer's reads give this end no completion, so the end
+  whose memory is read waits for the other to close.
+. Call *irdord_conn_close*(3), then deregister the memory, then call
+  *irdord_close*(3). If a handshake may be in flight, call *irdord_shutdown*(3)
+  before deregistering.
 
 ## Read depths
 

@@ -8,6 +8,7 @@ irdord_conn_context, irdord_conn_close - use and close a connection
 # SYNOPSIS
 
 ```
+#include <infiniband/verbs.h>
 #include <irdord.h>
 
 const struct irdord_terms *irdord_conn_terms(

@@ -8,6 +8,7 @@ a failed one
 # SYNOPSIS
 
 ```
+#include <infiniband/verbs.h>
 #include <irdord.h>
 
 int irdord_conn_wait(struct irdord_conn *conn, struct ibv_wc *wc,
@@ -26,6 +27,11 @@ for the end alone.
 Completions that are in the CQ are returned before the end is reported. That
 report takes the place of the ENDED event. From a shared CQ, a completion can be
 another QP's: look at _qp_num_.
+
+When the peer closes in the ordinary way, receives that are still posted can come
+first, with *IBV_WC_WR_FLUSH_ERR*, or not at all. A flushed receive is therefore
+no fault in itself: wait again to learn why the connection ended. A flushed send
+or read has failed, and on iWARP that can be the only sign of a bad request.
 
 A CQ that the app made needs a completion channel that nothing else reads. An app
 with its own event loop polls its CQs itself, and has no need of this call.
@@ -59,13 +65,20 @@ must check, or -1. *irdord_conn_explain*() never returns NULL.
 
 # EXAMPLES
 
+A server that takes completions until its client closes:
+
 ```
+enum { RECEIVE = 1 }; /* the wr_id of the app's receives */
 struct ibv_wc wc;
 
-if (irdord_conn_wait(conn, &wc, 5000) < 0)
+while (irdord_conn_wait(conn, &wc, 5000) == 0) {
+    if (wc.status == IBV_WC_SUCCESS)
+        printf("request %llu is done\\n", (unsigned long long)wc.wr_id);
+    else if (wc.status != IBV_WC_WR_FLUSH_ERR || wc.wr_id != RECEIVE)
+        warnx("%s", irdord_conn_explain(conn, &wc));
+}
+if (irdord_last_error()->code != IRDORD_ERR_DISCONNECTED)
     warnx("%s", irdord_last_error()->message);
-else if (wc.status != IBV_WC_SUCCESS)
-    warnx("%s", irdord_conn_explain(conn, &wc));
 ```
 
 # SEE ALSO

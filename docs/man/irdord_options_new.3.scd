@@ -78,6 +78,9 @@ minimum of 1.
 :  0 bytes
 :  found by trial, at most 4096
 
+The agreed ORD is also held to the peer's IRD want. For more than the default,
+raise *IRDORD_ORD* at the end that reads and *IRDORD_IRD* at the end that serves.
+
 The send queue is raised above its want where the ORD needs that.
 
 ## Features

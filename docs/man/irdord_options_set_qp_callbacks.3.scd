@@ -85,17 +85,19 @@ callback then returns NULL, the error of *irdord_conn_create_qp*() or
 
 # EXAMPLES
 
-The library's PD and CQ, with a receive posted before the peer can send:
+The library's PD and CQ, with receives posted before the peer can send. Give each
+receive a buffer: Soft-iWARP refuses one with no SGE.
 
 ```
+int post_receives(struct ibv_qp *qp); /* the app's; 0 or an errno */
+
 struct ibv_qp *create(struct irdord_conn *conn,
                       struct ibv_context *verbs,
                       struct ibv_qp_init_attr *attr, void *arg)
 {
     struct ibv_qp *qp = irdord_conn_create_qp(conn, NULL, attr);
-    struct ibv_recv_wr empty = {0}, *bad;
 
-    if (qp && (errno = ibv_post_recv(qp, &empty, &bad))) {
+    if (qp && (errno = post_receives(qp))) {
         ibv_destroy_qp(qp);
         return NULL;
     }
