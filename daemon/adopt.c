@@ -46,7 +46,7 @@ void adopted_destroy(struct conn *conn)
     void *handle = (void *)(uintptr_t)conn->record->handle; // NOLINT(performance-no-int-to-ptr)
 
     HASH_DELETE(by_handle, adopted, conn);
-    if (conn->destroy_may_block)
+    if (conn->calls_may_block)
         workers_run(destroy, handle);
     else
         destroy(handle);
@@ -143,7 +143,7 @@ static int adopt_conn(const struct inheritance *inheritance, struct record *slot
         if (lives < 0)
             return -1;
         if (!lives) {
-            conn->destroy_may_block = conn->is_iwarp;
+            conn->calls_may_block = conn->is_iwarp;
             conn_end(conn);
             return 0;
         }

@@ -44,7 +44,7 @@ static void client_free(struct client *client)
 {
     struct session *session = client->session;
 
-    if (session && client->lost_output && (session->conns || session->listeners)) {
+    if (session && client->ran_short && (session->conns || session->listeners)) {
         session_detach(session);
     } else if (session) {
         session->client = NULL;
@@ -77,7 +77,7 @@ static void hang_up(struct client *client, const struct failure *failure)
 {
     (void)outbox_flush(&client->outbox, client->fd);
     client_say_goodbye(client->fd, failure);
-    client->lost_output = failure->retryable;
+    client->ran_short = failure->retryable;
     client_free(client);
 }
 
@@ -161,9 +161,9 @@ int client_new(int fd, struct failure *failure)
 
 void client_send(struct client *client, struct message *message)
 {
-    if (!client || client->lost_output)
+    if (!client || client->ran_short)
         return;
-    client->lost_output = outbox_put(&client->outbox, message, -1) < 0;
+    client->ran_short = outbox_put(&client->outbox, message, -1) < 0;
     flush_soon(client);
 }
 
@@ -202,7 +202,7 @@ static int flush(struct client *client)
     }
     if ((client->outbox.size || client->listing_next) && event_add(&client->writable, NULL) < 0)
         return -1;
-    return client->lost_output ? -1 : 0;
+    return client->ran_short ? -1 : 0;
 }
 
 void clients_flush(void)

@@ -1,4 +1,5 @@
-/* One socket from a library or from irdordctl. Output is queued, and sent once a turn of the loop.
+/*
+ * One socket from a library or from irdordctl. Output is queued, and sent once a turn of the loop.
  */
 #pragma once
 
@@ -15,8 +16,8 @@ struct client {
     struct event readable, writable;
     struct outbox outbox;
     bool needs_flush;
-    bool is_paused;   /* not read from, until it has taken its output */
-    bool lost_output; /* for want of memory */
+    bool is_paused; /* not read from, until it has taken its output */
+    bool ran_short; /* the daemon did, so it loses its socket and keeps its session */
     bool can_open_cm;
 
     /* A listing of connections, which goes out a slice at a time. */

@@ -5,6 +5,7 @@
 #include "listener.h"
 #include "own_id.h"
 #include "passive.h"
+#include "qp_owner.h"
 #include "queries.h"
 #include "server.h"
 #include "session.h"
@@ -12,8 +13,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-
-#define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
 
 /* The device that fd is open on, or 0. The file is a client's, so its file system is not asked. */
 static dev_t character_device(int fd)
@@ -30,7 +29,6 @@ static int hello(struct client *client, const struct msg_hello *body, int passed
                  struct failure *failure)
 {
     struct owner owner = {.pid = (uint32_t)client->credentials.pid, .uid = client->credentials.uid};
-    char name[sizeof(body->name) + 1] = "";
     struct stat cm;
 
     if (body->version != PROTOCOL_VERSION)
@@ -40,8 +38,7 @@ static int hello(struct client *client, const struct msg_hello *body, int passed
     /* A process keeps its connections even if it has since given up the rights that made them. */
     struct session *session = session_find_waiting(owner.pid, body->token);
     if (!session) {
-        memcpy(name, body->name, sizeof(body->name));
-        text_printable(owner.name, sizeof(owner.name), name);
+        text_printable(owner.name, sizeof(owner.name), body->name);
         if (server_admit(client, failure) < 0)
             return -1;
         session = session_new(&owner, body->token, failure);
@@ -63,7 +60,7 @@ static int hold_device(struct session *session, uint32_t device, int *passed_fd,
         return 0;
     if (!character_device(*passed_fd))
         return failure_detail(failure, IRDORD_ERR_PROTOCOL, "the descriptor is not a device's");
-    if (session_hold_device(session, device, *passed_fd, failure) < 0)
+    if (qp_owner_hold_device(session, device, *passed_fd, failure) < 0)
         return failure->code == IRDORD_ERR_NO_DEVICE ? 0 : -1;
     *passed_fd = -1;
     return 0;

@@ -103,7 +103,7 @@ static void conn_free(struct conn *conn)
     if (conn->owes_release)
         session_send(session, message_init(&message, MSG_RELEASED, conn->record->id));
     if (conn->id)
-        cm_destroy_id(conn->id, conn->destroy_may_block);
+        cm_destroy_id(conn->id, conn->calls_may_block);
     else if (conn->is_adopted)
         adopted_destroy(conn);
     conn_count_as(conn, USER_LIMITS, NULL);
@@ -224,7 +224,7 @@ void conn_set_device(struct conn *conn, struct device *device, uint8_t port_num)
 {
     conn->device = device;
     conn->is_iwarp = device->iwarp != NULL;
-    conn->destroy_may_block = device_may_block(device);
+    conn->calls_may_block = device_may_block(device);
     conn->record->device = device->index;
     conn->record->port_num = port_num;
 }
@@ -258,7 +258,7 @@ void conn_on_event(struct conn *conn, struct cm_event *event)
     unsigned bit = event->type < 32 ? 1U << event->type : 0;
     struct decision decision;
 
-    /* A MAC that changes is reported on the side, and ends nothing that the kernel waits for. */
+    /* On RoCE, UNREACHABLE also reports a changed MAC, while a disconnect is still outstanding. */
     if (bit & (conn->is_iwarp ? ENDINGS | EVENT(ESTABLISHED) : ENDINGS & ~EVENT(UNREACHABLE)))
         conn->awaits_event = false;
 
@@ -362,7 +362,7 @@ void conn_end(struct conn *conn)
 void conn_abandon(struct conn *conn)
 {
     begin_closing(conn);
-    conn->destroy_may_block |= conn->is_iwarp && conn->awaits_event;
+    conn->calls_may_block |= conn->is_iwarp && conn->awaits_event;
     conn->awaits_event = false;
     tidy(conn);
 }

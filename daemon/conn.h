@@ -75,7 +75,7 @@ struct conn {
     enum user_limit counted_as; /* besides USER_CONNECTIONS; USER_LIMITS for nothing */
     bool is_adopted;
     bool is_iwarp;
-    bool destroy_may_block;
+    bool calls_may_block;
     bool awaits_event; /* the kernel has a connect, an accept or a disconnect outstanding */
     bool peer_has_ended;
     bool owes_release; /* the app keeps its QP until told */

@@ -11,6 +11,7 @@
 #include "session.h"
 #include "settings.h"
 #include "status.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,12 +21,14 @@
 #include <utlist.h>
 
 #define RESCAN_AGAIN_MS 500
+#define LOOK_EVERY_MS 100
 
 struct device *devices;
 
 /* Holding the list keeps librdmacm's contexts open, and its PDs from one id to the next. */
 static struct ibv_context **held;
 static struct event rescan_timer;
+static uint64_t last_look_ns;
 
 static struct device *find(uint32_t index)
 {
@@ -188,11 +191,14 @@ void devices_close(void)
         rdma_free_devices(held);
 }
 
-struct device *device_by_index(uint32_t index, struct failure *failure)
+/* A new device can be in use before its announcement has been read. */
+static struct device *find_afresh(uint32_t index, bool may_look, struct failure *failure)
 {
-    /* A new device can be in use before its announcement has been read. */
-    if (!find(index) && add_new() < 0)
-        devices_rescan_soon();
+    if (!find(index) && may_look) {
+        last_look_ns = clock_now();
+        if (add_new() < 0)
+            devices_rescan_soon();
+    }
 
     struct device *device = find(index);
     if (!device)
@@ -200,12 +206,17 @@ struct device *device_by_index(uint32_t index, struct failure *failure)
     return device;
 }
 
+/* A client can name any index, as often as it likes. */
+struct device *device_by_index(uint32_t index, struct failure *failure)
+{
+    return find_afresh(index, clock_now() - last_look_ns > LOOK_EVERY_MS * NS_PER_MS, failure);
+}
+
 struct device *device_by_verbs(struct ibv_context *verbs, struct failure *failure)
 {
-    if (verbs)
-        return device_by_index((uint32_t)ibv_get_device_index(verbs->device), failure);
-    failure_set(failure, IRDORD_ERR_NO_DEVICE);
-    return NULL;
+    uint32_t index = verbs ? (uint32_t)ibv_get_device_index(verbs->device) : UNSET;
+
+    return find_afresh(index, verbs != NULL, failure);
 }
 
 struct device *device_for_address(const struct address *address, struct failure *failure)

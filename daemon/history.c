@@ -2,19 +2,14 @@
 
 #include "core/text.h"
 #include "devices.h"
-#include "log.h"
+#include "log_failure.h"
 #include "session.h"
 #include "status.h"
-#include "util/address_text.h"
 #include "util/clock.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <utlist.h>
 
 #define REJECTS_KEPT 256
-#define LOGGED_KEPT 16
-#define REPEAT_NS (10 * NS_PER_S)
 
 static struct history_row rejects[REJECTS_KEPT];
 static uint64_t reject_count;
@@ -36,82 +31,6 @@ void history_describe(const struct conn *conn, struct connection_row *row)
     row->is_own_id = record->is_own_id;
     if (conn->device)
         memcpy(row->device, conn->device->name, sizeof(row->device));
-}
-
-/* Whether the same user and peer failed in the same way a moment ago. */
-static bool is_repeat(const struct history_row *row)
-{
-    static struct {
-        struct {
-            struct address peer;
-            uint32_t uid, code, limit, needed;
-        } key;
-        uint64_t when;
-    } logged[LOGGED_KEPT];
-    static unsigned next;
-    const struct connection_row *connection = &row->connection;
-    uint64_t now = clock_now();
-    __typeof__(logged[0].key) key = {connection->peer, connection->owner.uid, row->failure.code,
-                                     row->failure.limit, row->failure.needed};
-
-    if (connection->role == ROLE_RESPONDER)
-        key.peer.port = connection->local.port;
-    for (size_t i = 0; i < LOGGED_KEPT; i++)
-        if (now - logged[i].when < REPEAT_NS && memcmp(&logged[i].key, &key, sizeof(key)) == 0)
-            return true;
-    logged[next].key = key;
-    logged[next].when = now;
-    next = (next + 1) % LOGGED_KEPT;
-    return false;
-}
-
-struct fields {
-    char text[LOG_FIELDS_MAX][96];
-    const char *list[LOG_FIELDS_MAX];
-    size_t count;
-};
-
-PRINTF_LIKE(2) static void add_field(struct fields *fields, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void)vsnprintf(fields->text[fields->count], sizeof(fields->text[0]), format, arguments);
-    va_end(arguments);
-    fields->list[fields->count] = fields->text[fields->count];
-    fields->count++;
-}
-
-static void log_failure(const struct history_row *row)
-{
-    const struct connection_row *connection = &row->connection;
-    const struct failure *failure = &row->failure;
-    char peer[ADDRESS_TEXT_SIZE], why[FAILURE_TEXT_SIZE], message[FAILURE_TEXT_SIZE + 200];
-    struct fields fields = {.count = 0};
-
-    if (is_repeat(row)) {
-        log_suppress();
-        return;
-    }
-    if (!log_admits())
-        return;
-    add_field(&fields, "IRDORD_ERROR=%s", code_name(failure->code));
-    add_field(&fields, "IRDORD_PEER=%s", address_format(peer, &connection->peer));
-    add_field(&fields, "IRDORD_DEVICE=%s", connection->device);
-    add_field(&fields, "IRDORD_PID=%u", connection->owner.pid);
-    add_field(&fields, "IRDORD_UID=%u", connection->owner.uid);
-    add_field(&fields, "IRDORD_COMM=%s", connection->owner.name);
-    add_field(&fields, "IRDORD_SIDE=%s", side_name(failure->side));
-    if (failure->code == IRDORD_ERR_UNSATISFIABLE) {
-        add_field(&fields, "IRDORD_DIRECTION=%s", quantity_name(failure->quantity));
-        add_field(&fields, "IRDORD_LIMIT=%s", limit_name(failure->limit));
-        add_field(&fields, "IRDORD_NEEDED=%u", failure->needed);
-        add_field(&fields, "IRDORD_AVAILABLE=%u", failure->available);
-    }
-    (void)snprintf(message, sizeof(message), "%s[%u] %s %s: %s", connection->owner.name,
-                   connection->owner.pid, connection->role == ROLE_INITIATOR ? "to" : "from", peer,
-                   failure_format(why, failure));
-    log_fields(LOG_NOTICE, message, fields.list, fields.count);
 }
 
 static void publish(struct message *message, enum happening happening,
@@ -162,6 +81,8 @@ void history_note(const struct conn *conn, enum happening happening, const struc
 void history_note_turned_away(const struct session *session, struct rdma_cm_id *id,
                               const struct failure *failure)
 {
+    struct failure ignored;
+    const struct device *device = device_by_verbs(id->verbs, &ignored);
     struct message message;
     struct connection_row *row =
         &message_init(&message, MSG_HISTORY_ROW, 0)->history_row.connection;
@@ -170,7 +91,8 @@ void history_note_turned_away(const struct session *session, struct rdma_cm_id *
     row->local = address_from_sockaddr(rdma_get_local_addr(id));
     row->peer = address_from_sockaddr(rdma_get_peer_addr(id));
     row->role = ROLE_RESPONDER;
-    text_printable(row->device, sizeof(row->device), ibv_get_device_name(id->verbs->device));
+    if (device)
+        memcpy(row->device, device->name, sizeof(row->device));
     publish(&message, HAPPENED_FAILED, failure);
 }
 

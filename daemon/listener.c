@@ -2,11 +2,13 @@
 
 #include "client.h"
 #include "devices.h"
+#include "log.h"
 #include "passive.h"
 #include "service.h"
 #include "session.h"
 #include "settings.h"
 #include "users.h"
+#include "util/address_text.h"
 #include "util/clock.h"
 
 #include <errno.h>
@@ -16,9 +18,9 @@
 #define BACKLOG 1024 /* the kernel's maximum; it counts only unread events */
 #define PENDING_MAX 2048
 #define REVIEW_DELAY_MS 100
-#define REVIEW_AGAIN_MS 500
+#define RETRY_MS 500
 
-static struct event review_timer;
+static struct event review_timer, retry_timer;
 
 static void unbind(struct listener *listener)
 {
@@ -26,10 +28,11 @@ static void unbind(struct listener *listener)
     listener->must_unbind = listener->job.is_active;
     if (listener->must_unbind)
         return;
+    /* This waits for no peer, and the port must be free for the very next bind. */
     if (listener->cm_id)
-        cm_destroy_id(listener->cm_id, device_may_block(NULL));
+        cm_destroy_id(listener->cm_id, false);
     if (listener->ipv4)
-        cm_destroy_id(listener->ipv4, device_may_block(NULL));
+        cm_destroy_id(listener->ipv4, false);
     listener->cm_id = listener->ipv4 = NULL;
 }
 
@@ -52,9 +55,16 @@ static void announce(const struct listener *listener)
 
 static void fail(struct listener *listener, const struct failure *failure)
 {
+    char address[ADDRESS_TEXT_SIZE], why[FAILURE_TEXT_SIZE];
+
     unbind(listener);
     if (listener->has_listened) {
-        timer_ensure(&review_timer, REVIEW_AGAIN_MS);
+        if (listener->waits_for != failure->code && log_admits())
+            log_message(LOG_WARNING, "%s[%u] waits to listen on %s: %s",
+                        listener->session->owner->name, listener->session->owner->pid,
+                        address_format(address, &listener->address), failure_format(why, failure));
+        listener->waits_for = failure->code;
+        timer_ensure(&retry_timer, RETRY_MS);
         return;
     }
     session_send_ended(listener->session, listener->id, failure);
@@ -92,6 +102,7 @@ static void on_listened(struct job *job)
         fail(listener, &failure);
     } else {
         listener->has_listened = true;
+        listener->waits_for = IRDORD_OK;
         announce(listener);
     }
 }
@@ -228,19 +239,29 @@ void listeners_lose_device(const struct device *device)
     sessions_each_listener(lose_device, (void *)device);
 }
 
+static void retry(struct listener *listener, void *arg)
+{
+    if (!listener->cm_id)
+        start(listener);
+}
+
+static void on_retry(int fd, short what, void *arg)
+{
+    sessions_each_listener(retry, NULL);
+}
+
 static void review(struct listener *listener, void *arg)
 {
     struct failure failure = {0};
 
     if (listener->job.is_active) {
-        timer_ensure(&review_timer, REVIEW_AGAIN_MS);
+        timer_ensure(&review_timer, RETRY_MS);
         return;
     }
     if (listener->device && device_for_address(&listener->address, &failure) != listener->device &&
         failure.code != IRDORD_ERR_SYSTEM)
         unbind(listener);
-    if (!listener->cm_id)
-        start(listener);
+    retry(listener, NULL);
 }
 
 static void on_review(int fd, short what, void *arg)
@@ -256,4 +277,5 @@ void listeners_review_soon(void)
 void listeners_open(void)
 {
     timer_init(&review_timer, on_review, NULL);
+    timer_init(&retry_timer, on_retry, NULL);
 }

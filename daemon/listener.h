@@ -1,4 +1,5 @@
-/* A listener lasts as long as its app wants it: if its address or device goes, it waits for them.
+/*
+ * A listener lasts as long as its app wants it: if its address or device goes, it waits for them.
  */
 #pragma once
 
@@ -16,6 +17,7 @@ struct listener {
     struct device *device;    /* NULL for a wildcard */
     struct job job;
     int job_errno;
+    enum irdord_code waits_for; /* the cause that was last logged */
     bool has_listened;
     bool must_unbind; /* once the job is done */
 
@@ -37,6 +39,7 @@ int listener_admit(const struct listener *listener, struct failure *failure);
 
 void listeners_lose_device(const struct device *device);
 
-/* After a change of address or device: binds those that wait, and moves those in the wrong place.
+/*
+ * After a change of address or device: binds those that wait, and moves those in the wrong place.
  */
 void listeners_review_soon(void);

@@ -33,7 +33,8 @@ static bool drain(int fd, const char *word)
 
 static void on_uevent(int fd, short what, void *arg)
 {
-    /* A removal that waits for our descriptors announces nothing but the loss of its uverbs node.
+    /*
+     * A removal that waits for our descriptors announces nothing but the loss of its uverbs node.
      */
     if (drain(fd, "infiniband"))
         devices_rescan_soon();

@@ -14,6 +14,11 @@ static struct conn *find_or_make(struct session *session, const struct message *
         failure_detail(failure, IRDORD_ERR_PROTOCOL, "the id is in use");
         return NULL;
     }
+    /* Its word is all that we have, so it must be a client that could make such a connection. */
+    if (!conn && !session_can_open_cm(session)) {
+        failure_detail(failure, IRDORD_ERR_NOT_PERMITTED, "this process cannot open rdma_cm");
+        return NULL;
+    }
     if (!conn) {
         struct device *device = device_by_index(body->device, failure);
         enum role role = message->type == MSG_ID_JUDGE ? ROLE_RESPONDER : ROLE_INITIATOR;
@@ -25,6 +30,11 @@ static struct conn *find_or_make(struct session *session, const struct message *
         conn->record->is_own_id = true;
         conn->record->local = body->local;
         conn->record->peer = body->peer;
+        if (conn_count_as(conn, role == ROLE_INITIATOR ? USER_PENDING : USER_REQUESTS, failure) <
+            0) {
+            conn_close(conn, failure, NULL);
+            return NULL;
+        }
     }
     conn->record->qp_number = body->qp_number;
     return conn;
@@ -55,18 +65,37 @@ static void decide(struct conn *conn, const struct message *message, struct msg_
     blob_set(&out->payload.data, event.payload.data.bytes, event.payload.data.length);
 }
 
+/* The app accepts with wants that the first terms meet. */
+static void keep_terms(struct terms *terms, const struct wishes *wishes)
+{
+    for (int direction = IRDORD_IRD; direction <= IRDORD_ORD; direction++) {
+        uint32_t want = wishes->depth[direction].want;
+
+        if (want != UNSET)
+            terms->wanted[direction] = (uint8_t)MIN(want, UINT8_MAX);
+        if (want == terms->depth[direction])
+            terms->bound[direction] = (struct bound){.side = IRDORD_SIDE_LOCAL};
+    }
+}
+
 void own_id_decide(struct session *session, const struct message *message)
 {
     struct message answer;
     struct msg_id_decision *out = &message_init(&answer, MSG_ID_DECISION, message->id)->id_decision;
     struct conn *conn = find_or_make(session, message, &out->decision.failure);
     bool is_last_step = message->type == MSG_ID_CONCLUDE || message->own_id.is_final;
+    bool is_notice = message->own_id.is_notice;
 
     out->decision.verdict = VERDICT_REFUSED;
     out->decision.terms.plain = true;
-    if (conn)
+    if (conn && message->type == MSG_ID_JUDGE && is_notice && conn->charge.connections) {
+        keep_terms(&conn->record->terms, &message->own_id.wishes);
+        out->decision.verdict = VERDICT_AGREED;
+    } else if (conn) {
         decide(conn, message, out);
-    session_send(session, &answer);
+    }
+    if (!is_notice)
+        session_send(session, &answer);
     if (!conn)
         return;
 

@@ -101,13 +101,13 @@ static void accept_with(struct conn *conn, const struct qp_name *qp)
     if (recipe_take_qp(conn, qp, &failure) < 0 ||
         handshake_answer(&attempt->decision, conn->is_iwarp, &attempt->payload, &failure) < 0 ||
         cm_keep(conn->id, &conn->record->handle, &failure) < 0 ||
-        (conn->destroy_may_block && conn_call_blocking(conn, call_accept, &failure) < 0)) {
+        (conn->calls_may_block && conn_call_blocking(conn, call_accept, &failure) < 0)) {
         conn_fail(conn, &failure, NULL);
         return;
     }
     conn->record->phase = PHASE_CONFIRMING;
     conn_enter(conn, CONN_ACCEPTING, CONFIRM_TIMEOUT_MS);
-    if (conn->destroy_may_block)
+    if (conn->calls_may_block)
         return;
     if (call_accept(&attempt->job))
         conn->awaits_event = conn->is_iwarp;

@@ -144,13 +144,16 @@ static bool answer(struct client *client, const struct message *query, struct fa
         client->listing_next = 1;
         query_continue_listing(client);
         return false;
-    default:
+    case MSG_RELOAD:
         if (!uid_is_operator(client->credentials.uid)) {
             failure_detail(outcome, IRDORD_ERR_NOT_PERMITTED, "only root may reload");
             return true;
         }
         settings_reload(client, query->id);
         return false;
+    default:
+        failure_detail(outcome, IRDORD_ERR_PROTOCOL, "type %u is no query", query->type);
+        return true;
     }
 }
 

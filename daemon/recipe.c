@@ -1,7 +1,7 @@
 #include "recipe.h"
 
 #include "devices.h"
-#include "session.h"
+#include "qp_owner.h"
 #include "util/payload.h"
 
 #include <errno.h>
@@ -94,15 +94,7 @@ int recipe_take_qp(struct conn *conn, const struct qp_name *qp, struct failure *
     struct attempt *attempt = conn->attempt;
     struct ibv_ece ece = {.vendor_id = qp->ece_vendor, .options = qp->ece_options};
 
-    /*
-     * A QP that was checked ahead of time may since have been destroyed, and its number reused.
-     * That matters only for a client that could not name any number to rdma_cm itself.
-     */
-    bool is_known = attempt->qp_was_checked && attempt->qp.number == qp->number &&
-                    session_can_open_cm(conn->session);
-    if (conn->is_iwarp && !is_known &&
-        session_check_qp(conn->session, conn->device, conn->record->port_num, qp->number, failure) <
-            0)
+    if (qp_owner_check(conn, qp->number, failure) < 0)
         return -1;
     if (!conn->is_iwarp && ece.vendor_id && rdma_set_local_ece(conn->id, &ece) < 0)
         return failure_system(failure, "rdma_set_local_ece", errno);

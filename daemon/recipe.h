@@ -11,7 +11,7 @@ int recipe_place(const struct conn *conn, struct place *place, struct failure *f
 /* IB and RoCE: the way from INIT to RTS, with the agreed terms. */
 int recipe_make(const struct conn *conn, struct qp_recipe *recipe, struct failure *failure);
 
-/* Takes the app's QP for the attempt. On iWARP it must be the app's own. */
+/* Takes the app's QP for the attempt. It must be the app's own. */
 int recipe_take_qp(struct conn *conn, const struct qp_name *qp, struct failure *failure);
 
 /* For the attempt's connect or accept. */

@@ -4,6 +4,7 @@
 #include "service.h"
 #include "settings.h"
 #include "users.h"
+#include "workers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -78,7 +79,7 @@ static bool accept_one(void)
     if (fd < 0)
         return false;
     client_say_goodbye(fd, &failure);
-    close(fd);
+    workers_close_fd(fd);
     return true;
 }
 

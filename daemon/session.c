@@ -3,11 +3,10 @@
 #include "client.h"
 #include "devices.h"
 #include "listener.h"
-#include "qp_probe.h"
+#include "qp_owner.h"
 #include "users.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,27 +14,7 @@
 
 #define CLOSES_PER_TURN 64
 
-struct hold {
-    struct hold *next;
-    uint32_t device;
-    int fd;
-};
-
 static struct session *sessions;
-
-/* UNSET stands for every device. */
-static void release_holds(struct session *session, uint32_t device)
-{
-    struct hold *hold, *next;
-
-    LL_FOREACH_SAFE(session->holds, hold, next) {
-        if (device == UNSET || hold->device == device) {
-            LL_DELETE(session->holds, hold);
-            workers_close_fd(hold->fd);
-            free(hold);
-        }
-    }
-}
 
 static void session_free(struct session *session)
 {
@@ -67,7 +46,7 @@ static void reap(int fd, short what, void *arg)
         return;
     }
     if (!names_qps)
-        release_holds(session, UNSET);
+        qp_owner_release_device(session, UNSET);
     if (!session->conns)
         session_free(session);
 }
@@ -224,46 +203,6 @@ void session_send_ended(struct session *session, uint64_t id, const struct failu
     session_send(session, &message);
 }
 
-int session_hold_device(struct session *session, uint32_t device, int fd, struct failure *failure)
-{
-    struct hold *hold = NULL;
-
-    if (device_by_index(device, failure) && !(hold = malloc(sizeof(*hold))))
-        failure_system(failure, "malloc", ENOMEM);
-    if (!hold)
-        return -1;
-    release_holds(session, device);
-    *hold = (struct hold){.device = device, .fd = fd};
-    LL_PREPEND(session->holds, hold);
-    return 0;
-}
-
-int session_check_qp(const struct session *session, const struct device *device, uint8_t port_num,
-                     uint32_t qp_number, struct failure *failure)
-{
-    struct qp_facts facts = {0};
-    int error = qp_probe(device->index, port_num, qp_number, &facts) < 0 ? errno : 0;
-
-    /* Nobody can tell whose an unlisted QP is. This client could name it to the kernel itself. */
-    if (error == ENOENT && session_can_open_cm(session))
-        return 0;
-    if (error && error != EAGAIN) {
-        failure_system(failure, "looking up the QP's owner", error);
-        failure->retryable |= error == ENOENT;
-        return -1;
-    }
-    /* Signal 0 sends nothing. Only ESRCH means that the thread is not one of that process's. */
-    if (facts.creator &&
-        (tgkill((pid_t)session->owner->pid, (pid_t)facts.creator, 0) == 0 || errno == EPERM))
-        return 0;
-    /* Nor can anybody tell once the thread that made it has exited, as it may have just now. */
-    if (session_can_open_cm(session) && qp_probe(device->index, port_num, qp_number, &facts) == 0 &&
-        !facts.creator)
-        return 0;
-    return failure_detail(failure, IRDORD_ERR_NOT_PERMITTED, "QP %u is not this process's",
-                          qp_number);
-}
-
 bool session_can_open_cm(const struct session *session)
 {
     return session->client && session->client->can_open_cm;
@@ -312,7 +251,7 @@ void sessions_lose_device(const struct device *device)
     sessions_each_conn(abandon_on_device, (void *)device);
     message_init(&message, MSG_DEVICE_GONE, 0)->device.device = device->index;
     for (struct session *session = sessions; session; session = session->hh.next) {
-        release_holds(session, device->index);
+        qp_owner_release_device(session, device->index);
         if (session_is_resumable(session->record))
             session_send(session, &message);
     }

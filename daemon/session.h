@@ -50,12 +50,7 @@ void session_lost_conn(struct session *session);
 void session_send(struct session *session, struct message *message);
 void session_send_ended(struct session *session, uint64_t id, const struct failure *failure);
 
-/* Keeps fd, the client's handle on a device, so that its QPs outlast our calls that name them. */
-int session_hold_device(struct session *session, uint32_t device, int fd, struct failure *failure);
-
-/* The kernel takes any QP number on iWARP. Fails unless the session's process made this QP. */
-int session_check_qp(const struct session *session, const struct device *device, uint8_t port_num,
-                     uint32_t qp_number, struct failure *failure);
+/* Whether the client has shown that it could make any rdma_cm call by itself. */
 bool session_can_open_cm(const struct session *session);
 
 /* visit may end the one that it is given. */

@@ -149,7 +149,8 @@ void job_interrupt(struct job *job)
 {
     pthread_mutex_lock(&lock);
     job->is_interrupted = true;
-    /* A call that is making progress may finish: a TCP connect cut short can break a siw listener.
+    /*
+     * A call that is making progress may finish: a TCP connect cut short can break a siw listener.
      */
     if (job->worker)
         timer_ensure(&interrupt_timer, INTERRUPT_AGAIN_MS);

@@ -1,6 +1,6 @@
 /*
- * Threads for calls that can block. Every job gets a thread at once, so none waits behind another;
- * the limits on pending work bound their number. A job's run() touches nothing but the job.
+ * Threads for calls that can block. Every job gets a thread at once, so none waits behind another.
+ * A job's run() may read what its owner keeps alive for it, and writes only its result.
  */
 #pragma once
 

@@ -34,8 +34,8 @@ def through_irdord(link: Link) -> bool:
     ping = ("irdordctl", "--json", "ping", address, "--ird", 16, "--ord", 16, "--reads", 64)
 
     agreed = link.a.run(*ping).json()
-    show("irdord", f"agreed IRD {agreed['ird']}, ORD {agreed['ord']}; {agreed['reads']} of 64 reads "
-         "completed, with the right bytes" if agreed["ok"] else agreed["message"])
+    show("irdord", f"agreed IRD {agreed['ird']}, ORD {agreed['ord']}; {agreed['reads']} of 64 "
+         "reads completed, with the right bytes" if agreed["ok"] else agreed["message"])
     refused = link.a.run(*ping, "--min-ord", 8).json()
     show("irdord, minimum 8", "connected" if refused["ok"] else f"refused: {refused['message']}")
     return bool(agreed["ok"] and not refused["ok"])

@@ -127,7 +127,7 @@ int irdord_accept(struct irdord_conn *conn, const void *data, size_t len)
         return -1;
 
     int result = conn->state == CONN_REQUESTED ? start_accept(conn, data, len) : 0;
-    if (result == 0 && (conn->state == CONN_OWN_ID || conn->state < CONN_SPARE))
+    if (result == 0 && (conn->state == CONN_OWN_ID || conn_is_connecting(conn)))
         result = check_answerable(conn);
     if (result == 0)
         result = conn_await(conn);

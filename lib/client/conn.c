@@ -118,7 +118,7 @@ static void conn_free(struct irdord_conn *conn)
     free(conn);
 }
 
-static void discard(struct irdord_conn *conn)
+void conn_discard(struct irdord_conn *conn)
 {
     if (!conn->qp_is_lent) {
         conn_free(conn);
@@ -160,7 +160,7 @@ void conn_end(struct irdord_conn *conn, const struct failure *failure)
     conn->is_in_doubt = false;
     if (conn->pool || (conn->listener && !conn->was_established)) {
         warm_leave_pool(conn, &conn->failure);
-        discard(conn);
+        conn_discard(conn);
         return;
     }
     conn->state = CONN_ENDED;
@@ -189,13 +189,12 @@ void conn_fail(struct irdord_conn *conn, const struct failure *failure)
 }
 
 /* The daemon keeps the time, and knows the stage. This is for when it does not answer. */
-void conns_expire(struct irdord *ctx, uint64_t now)
+static void expire(struct irdord *ctx, struct irdord_conn *list, uint64_t now)
 {
     struct irdord_conn *conn, *next;
     struct failure failure;
 
-    ctx->next_deadline = NEVER;
-    DL_FOREACH_SAFE(ctx->timed, conn, next) {
+    DL_FOREACH_SAFE(list, conn, next) {
         if (conn->deadline > now) {
             ctx->next_deadline = MIN(ctx->next_deadline, conn->deadline);
         } else if (conn->state == CONN_ENDED || conn->state == CONN_PARKED) {
@@ -205,6 +204,13 @@ void conns_expire(struct irdord *ctx, uint64_t now)
             conn_fail(conn, &failure);
         }
     }
+}
+
+void conns_expire(struct irdord *ctx, uint64_t now)
+{
+    ctx->next_deadline = NEVER;
+    expire(ctx, ctx->timed, now);
+    expire(ctx, ctx->confirming, now);
 }
 
 static bool is_settled(void *arg)
@@ -226,7 +232,7 @@ void conn_close(struct irdord_conn *conn)
 {
     if (conn->id && conn->state != CONN_ENDED)
         link_send_bare(conn->ctx, MSG_CLOSE, conn->id);
-    discard(conn);
+    conn_discard(conn);
 }
 
 void irdord_conn_close(struct irdord_conn *conn)

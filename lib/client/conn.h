@@ -99,7 +99,15 @@ void conn_release_qp(struct irdord_conn *conn);
 /* Waits for the handshake's outcome, and takes its event. Raises its error. */
 int conn_await(struct irdord_conn *conn);
 
+/* Frees it, or parks it while its QP is lent. conn_close() first tells the daemon. */
+void conn_discard(struct irdord_conn *conn);
 void conn_close(struct irdord_conn *conn);
+
+static inline bool conn_is_connecting(const struct irdord_conn *conn)
+{
+    return conn->state == CONN_RESOLVING || conn->state == CONN_RESOLVED ||
+           conn->state == CONN_CONNECTING || conn->state == CONN_CONFIRMING;
+}
 
 void conns_expire(struct irdord *ctx, uint64_t now);
 void conns_close_all(struct irdord *ctx);

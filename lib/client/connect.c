@@ -35,7 +35,8 @@ void connect_resolve(struct irdord_conn *conn)
 
 static int check_data(const struct irdord_conn *conn, struct failure *failure)
 {
-    /* Whether a rule turns the trailer off is for the daemon to say, of all that can be sent to it.
+    /*
+     * Whether a rule turns the trailer off is for the daemon to say, of all that can be sent to it.
      */
     if (conn->data.length == conn->data.blob.length)
         return 0;
@@ -82,8 +83,7 @@ void connect_on_again(struct irdord_conn *conn, const struct msg_again *body)
 
     conn->qp_is_lent = false;
     if (conn->pool) {
-        conn->state = CONN_ENDED;
-        conn_close(conn);
+        conn_discard(conn);
         return;
     }
     qp_destroy(conn);

@@ -25,7 +25,7 @@ static void dispatch_to_conn(struct irdord_conn *conn, const struct message *mes
         conn_end(conn, &message->ending.failure);
     } else if (type == MSG_RESOLVED && conn->state == CONN_RESOLVING) {
         connect_on_resolved(conn, &message->resolved);
-    } else if (type == MSG_AGAIN && conn->state <= CONN_CONNECTING) {
+    } else if (type == MSG_AGAIN && conn_is_connecting(conn)) {
         connect_on_again(conn, &message->again);
     } else if (type == MSG_REPLY && conn->state == CONN_CONNECTING) {
         connect_on_reply(conn, &message->reply);

@@ -13,8 +13,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
-
 void link_send(struct irdord *ctx, struct message *message, int passed_fd)
 {
     struct link *link = &ctx->link;
@@ -172,8 +170,9 @@ void link_flush(struct irdord *ctx)
 
     if (link->fd < 0)
         return;
-    /* The daemon has gone. Its last words, and then the end, are about to be read. */
+    /* Most likely the daemon has gone. If not, it must not go on without what was lost. */
     if (outbox_flush(&link->outbox, link->fd) < 0) {
+        shutdown(link->fd, SHUT_WR);
         outbox_clear(&link->outbox);
         link->has_lost_output = true;
     }
@@ -228,7 +227,8 @@ void link_end_session(struct irdord *ctx, uint64_t deadline)
 {
     struct link *link = &ctx->link;
 
-    /* Should the daemon die first, its successor is greeted here, and then sees that socket close.
+    /*
+     * Should the daemon die first, its successor is greeted here, and then sees that socket close.
      */
     if (link->is_welcome && shutdown(link->fd, SHUT_WR) == 0)
         context_wait(ctx, is_unwelcome, link, deadline, NULL, 0);

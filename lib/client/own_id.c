@@ -140,6 +140,20 @@ static int ask(struct irdord_conn *conn, struct message *question)
     return 0;
 }
 
+/* Saves the wait for an answer. False if the daemon that was last asked may not get it. */
+static bool notify(struct irdord_conn *conn, struct message *question)
+{
+    const struct link *link = &conn->ctx->link;
+
+    if (link->fd < 0 || link->generation != conn->own_id->asked_on)
+        return false;
+    question->own_id.is_notice = true;
+    link_send(conn->ctx, question, -1);
+    question->own_id.is_notice = false;
+    link_flush(conn->ctx);
+    return link->outbox.size == 0 && !link->has_lost_output;
+}
+
 static struct irdord_conn *adopt_id(struct irdord *ctx, struct rdma_cm_id *id,
                                     const struct irdord_options *options)
 {
@@ -240,6 +254,26 @@ static void reject(const struct own_id *own)
     errno = saved;
 }
 
+/* A trailer's terms need only lie within the offer, which this host's limits have shaped already.
+ */
+static bool conclude_alone(struct irdord_conn *conn, struct message *question)
+{
+    const struct msg_own_id *body = &question->own_id;
+    struct decision *decision = &conn->own_id->answer.decision;
+    struct host host = host_default(DEPTH_MAX, DEPTH_MAX, 0);
+    struct payload reply = body->payload;
+
+    if (body->event != RDMA_CM_EVENT_ESTABLISHED && body->event != RDMA_CM_EVENT_CONNECT_RESPONSE)
+        return false;
+    host.iwarp = conn->place.iwarp ? iwarp_driver_find(0) : NULL;
+    handshake_replied(&host, &conn->wishes, &body->request, &reply, decision);
+    if (decision->verdict != VERDICT_AGREED || decision->terms.plain || !notify(conn, question))
+        return false;
+    conn_set_terms(conn, &decision->terms);
+    conn_set_peer_data(conn, &reply.data);
+    return true;
+}
+
 int irdord_id_conclude(struct irdord_conn *conn, const struct rdma_cm_event *event)
 {
     struct own_id *own = conn->own_id;
@@ -257,7 +291,7 @@ int irdord_id_conclude(struct irdord_conn *conn, const struct rdma_cm_event *eve
         body->request.offer[IRDORD_ORD].min = 0;
     own->next_step = STEP_DONE;
 
-    int result = ask(conn, &question);
+    int result = conclude_alone(conn, &question) ? 0 : ask(conn, &question);
     if (result < 0 && event->event == RDMA_CM_EVENT_CONNECT_RESPONSE)
         reject(own);
     context_leave(conn->ctx);
@@ -329,6 +363,31 @@ static void bend_to_initiator(struct irdord_conn *conn)
         depth[IRDORD_IRD].want = 1;
 }
 
+static bool terms_meet(const struct irdord_conn *conn, const struct wishes *judged_with)
+{
+    const uint8_t *agreed = conn->own_id->answer.decision.terms.depth;
+
+    for (int direction = IRDORD_IRD; direction <= IRDORD_ORD; direction++) {
+        struct wish wish = conn->wishes.depth[direction];
+
+        if (wish.min > agreed[direction] || wish.want < agreed[direction] ||
+            (wish.want == UNSET && judged_with->depth[direction].want != UNSET))
+            return false;
+    }
+    return conn->wishes.features_wanted == judged_with->features_wanted &&
+           conn->wishes.features_required == judged_with->features_required;
+}
+
+static bool keep_terms(struct irdord_conn *conn)
+{
+    struct message notice;
+    struct msg_own_id *body = begin_question(conn, MSG_ID_JUDGE, &notice);
+
+    body->is_final = true;
+    conn->own_id->next_step = STEP_DONE;
+    return notify(conn, &notice);
+}
+
 /* The app has been told the first terms, so the second are no higher. */
 static int judge_again(struct irdord_conn *conn)
 {
@@ -365,13 +424,14 @@ int irdord_id_answer(struct irdord_conn *conn, const struct irdord_options *opti
         0)
         return error_raise(&failure, NULL);
 
+    struct wishes judged_with = conn->wishes;
     own->qp_number = param->qp_num;
     if (options)
         conn->wishes = options->wishes;
     if (own->is_lenient)
         bend_to_initiator(conn);
 
-    int result = judge_again(conn);
+    int result = terms_meet(conn, &judged_with) && keep_terms(conn) ? 0 : judge_again(conn);
     if (result == 0) {
         own->answer.decision.terms.plain = is_bare;
         own->to_send.data = data.blob;

@@ -187,7 +187,8 @@ void qp_name(struct irdord_conn *conn, struct qp_name *name)
     *name = (struct qp_name){conn->qp->qp_num, conn->qp->srq != NULL, ece.vendor_id, ece.options};
 }
 
-/* ECE lets two adapters of one vendor agree on options of their own. With any other, all are off.
+/*
+ * ECE lets two adapters of one vendor agree on options of their own. With any other, all are off.
  */
 static int take_remote_ece(struct irdord_conn *conn, struct failure *failure)
 {

@@ -26,7 +26,8 @@ void warm_add_place(struct irdord_listener *listener, const struct place *place)
 void warm_fill_listener(struct irdord_listener *listener);
 void warm_close_listener(struct irdord_listener *listener);
 
-/* Does nothing for a connection in no pool. With a failure, the pool pauses before it tries again.
+/*
+ * Does nothing for a connection in no pool. With a failure, the pool pauses before it tries again.
  */
 void warm_leave_pool(struct irdord_conn *conn, const struct failure *failure);
 
@@ -35,7 +36,8 @@ void warm_refill(struct irdord *ctx);
 /* A handshake is under way or just done. */
 void warm_postpone(struct irdord *ctx);
 
-/* An app without an event loop may never wait in the library, so a close is its moment to refill.
+/*
+ * An app without an event loop may never wait in the library, so a close is its moment to refill.
  */
 void warm_use_pause(struct irdord *ctx);
 

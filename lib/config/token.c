@@ -5,7 +5,8 @@
 
 #define TOKEN_MAX 1024
 
-/* ASCII's, then the no-break, narrow and zero-width spaces of pasted text, and a byte-order mark.
+/*
+ * ASCII's, then the no-break, narrow and zero-width spaces of pasted text, and a byte-order mark.
  */
 static const char *const spaces[] = {" ",      "\t",     "\f",     "\v", "\u00a0",
                                      "\u202f", "\u200b", "\ufeff", NULL};

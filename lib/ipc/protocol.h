@@ -19,6 +19,7 @@
 /* Set in the ids that the daemon gives out, and in no other. */
 #define ID_FROM_DAEMON (UINT64_C(1) << 63)
 
+#define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
 #define TIMEOUT_MAX_MS 3600000
 #define HUNCH_LIFE_MS 2000
 
@@ -200,8 +201,9 @@ struct msg_own_id {
     struct request request; /* CONCLUDE: as ID_DECISION gave it */
     uint32_t device;
     uint32_t qp_number;
-    uint32_t is_final; /* JUDGE: for the second time, as the app accepts */
-    uint32_t event;    /* CONCLUDE: enum rdma_cm_event_type */
+    uint16_t is_final;  /* JUDGE: for the second time, as the app accepts */
+    uint16_t is_notice; /* the outcome is certain, and the app has gone ahead: send no answer */
+    uint32_t event;     /* CONCLUDE: enum rdma_cm_event_type */
     int32_t status;
     struct payload payload;
 };

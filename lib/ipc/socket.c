@@ -91,10 +91,6 @@ int socket_receive(int fd, struct packet *packet, int *passed_fd)
     if (size < 0)
         return errno == EAGAIN ? 0 : -1;
     if (size == 0 || (header.msg_flags & MSG_TRUNC)) {
-        if (passed_fd && *passed_fd >= 0) {
-            close(*passed_fd);
-            *passed_fd = -1;
-        }
         errno = size ? EMSGSIZE : ECONNRESET;
         return -1;
     }

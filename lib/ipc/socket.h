@@ -19,6 +19,7 @@ int socket_send(int fd, const void *bytes, size_t size, int passed_fd);
 
 /*
  * Returns 1, 0 when no packet waits, or -1 when the other end has gone (errno EMSGSIZE if it sent
- * too much). passed_fd, unless NULL, gets the descriptor that came along, or -1.
+ * too much). passed_fd, unless NULL, gets the descriptor that came along, or -1,
+ * even on failure.
  */
 int socket_receive(int fd, struct packet *packet, int *passed_fd);

@@ -25,7 +25,7 @@ static inline void payload_to_param(const struct payload *payload, struct rdma_c
 static inline void payload_reject(struct rdma_cm_id *id, const struct decision *decision,
                                   const struct blob *data)
 {
-    bool iwarp = id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+    bool iwarp = id->verbs && id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
     struct payload payload;
     struct failure failure;
 

@@ -25,7 +25,8 @@ struct walk walk;
 static const struct scenario plain = {.name = "the next connect"};
 static uint32_t device;
 
-/* Plain connects go to these in turn, since the library keeps an id ready for a peer that recurs.
+/*
+ * Plain connects go to these in turn, since the library keeps an id ready for a peer that recurs.
  */
 static char addresses[2][ADDRESS_TEXT_SIZE];
 static unsigned plain_connects;

@@ -171,7 +171,8 @@ WRAP_BY_HAND(syscall, long, (long number, long first, long second))
     return result;
 }
 
-/* The soft devices have no ECE, so one is made up: it lets the calls that follow from it be made.
+/*
+ * The soft devices have no ECE, so one is made up: it lets the calls that follow from it be made.
  */
 static int make_up_ece(struct ibv_ece *ece)
 {

@@ -37,6 +37,10 @@ EDITS = [
      r"\g<0>" + LIMITS + "module_param(mpa_version, byte, 0644);"),
     ("siw/siw_main.c", r"SIW_MAX_IRD_QP", "next_ird"),
     ("siw/siw_main.c", r"SIW_MAX_ORD_QP", "next_ord"),
+    # A socket that waits to be accepted shares its listener's endpoint. As shipped, its close
+    # ends the listener, and the kernel warns when that is destroyed.
+    ("siw/siw_cm.c", r"case TCP_CLOSE_WAIT:",
+     r"\g<0> if (cep->state == SIW_EPSTATE_LISTENING && cep->sock->sk != sk) break;"),
     ("siw/siw_verbs.c", r"(max_qp_rd_atom = sdev->attrs\.)\w+", r"\1max_ird"),
     ("siw/siw_verbs.c", r"(max_qp_init_rd_atom = sdev->attrs\.)\w+", r"\1max_ord"),
 ]

@@ -124,7 +124,7 @@ def cm_ids(host: Host) -> int:
 
 
 def kill_service(host: Host, after: float = 0, again: float | None = None) -> None:
-    """Sends SIGKILL to the service's daemon, perhaps to the next one too, and awaits a successor."""
+    """Sends SIGKILL to the service's daemon, perhaps to the next too, and awaits a successor."""
     script = f"""
         main_pid() {{ systemctl show --property=MainPID --value irdord; }}
         successor() {{ while new=$(main_pid); [ "$new" = "$1" ] || [ "$new" = 0 ]; do

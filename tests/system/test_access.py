@@ -31,6 +31,20 @@ def test_a_client_cannot_use_another_process_s_qp_on_iwarp(iwarp):
     assert [state["qp_state"] for state in ignoring.do("query").pending("state")] in ([], ["INIT"])
 
 
+def test_a_client_that_cannot_open_rdma_cm_connects_with_its_own_qps_alone(transport):
+    daemons(transport)
+    server, address = listening(transport)
+    victim = App(transport.a).connect(address)
+    transport.a.sh("chmod 600 /dev/infiniband/rdma_cm")
+    transport.a.cleanup.callback(transport.a.sh, "chmod 666 /dev/infiniband/rdma_cm")
+
+    confined = App(transport.a, f"qp exposing; prepare {address} 1", user="alice")
+    assert confined.connect(address)["ord"] == 16
+    confined.do(f"prepare {address} 0; claim-qp {victim['qpn']}")
+    assert confined.refusal(address)["error"] == "not-permitted"
+    assert server.count()["ended"] == 0
+
+
 def test_a_user_neither_sees_nor_touches_another_users_connections(roce):
     daemons(roce)
     server, address = listening(roce)
@@ -39,7 +53,8 @@ def test_a_user_neither_sees_nor_touches_another_users_connections(roce):
     alice.refusal(address_on_b(roce))
 
     for listing in "connections", "listeners", "rejects":
-        assert [len(ctl(roce.a, listing, user=user)) for user in ("bob", "alice", None)] == [0, 1, 1]
+        seen = [len(ctl(roce.a, listing, user=user)) for user in ("bob", "alice", "root")]
+        assert seen == [0, 1, 1]
     closes = [f"close={number}" for number in range(1, 9)]
     assert roce.a.run("raw", "send", "hello", *closes, user="bob").json()["event"] == "served"
     assert alice.reads(4) == 4 and len(ctl(roce.a, "connections")) == 1

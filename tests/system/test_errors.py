@@ -109,8 +109,8 @@ def test_addresses_that_cannot_work(transport):
 def test_arguments_are_checked(roce):
     roce.a.daemon()
     app = App(roce.a)
-    for command in ("range ord 4 5", "range ird -3 0", "range nothing 1 1", "timeout 0", "warm 4097",
-                    "features 0 4", "source fe80::1", "prepare 192.0.2.2:1 4097"):
+    for command in ("range ord 4 5", "range ird -3 0", "range nothing 1 1", "timeout 0",
+                    "warm 4097", "features 0 4", "source fe80::1", "prepare 192.0.2.2:1 4097"):
         assert app.do(command).next("error")["errno"] == "EINVAL", command
 
 

@@ -43,7 +43,8 @@ def test_a_listening_app_that_never_answers_is_answered_for(transport):
     assert pick(client.next("failed"), "error side retryable") == ("overloaded", "remote", True)
     assert App(transport.a).connect(address)["ord"] == 16
     for _ in range(4):
-        assert pick(client.next("failed"), "error side stage") == ("timed-out", "remote", "listener")
+        assert pick(client.next("failed"), "error side stage") == (
+            "timed-out", "remote", "listener")
     assert len(ctl(transport.b, "connections", "--all")) == 1
 
     stuck.process.signal(signal.SIGCONT)

@@ -65,7 +65,8 @@ def test_a_plain_listener(link):
     assert next_event(peer, "connect_request")["data"].startswith("6869")
     theirs = next_event(peer, "established")
     assert ours["data"].rstrip("0") == "c0ffee"
-    assert pick(ours, TERMS) == ((16, 1, False, True) if link.name == "mpa1" else (2, 4, True, True))
+    assert pick(ours, TERMS) == (
+        (16, 1, False, True) if link.name == "mpa1" else (2, 4, True, True))
     assert ours["qp_ord"] <= theirs["qp_ird"] and theirs["qp_ord"] <= ours["qp_ird"]
 
 

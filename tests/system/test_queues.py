@@ -26,8 +26,8 @@ def test_too_much_is_clamped_and_reported(transport):
 
     limits = {name: device_limit(transport, name)
               for name in ("max_qp_wr", "max_sge", "max_sge_rd", "max_cqe")}
-    assert ours["send_queue"] + ours["recv_queue"] == min(2 * limits["max_qp_wr"], limits["max_cqe"])
-    assert ours["send_queue"] + ours["recv_queue"] <= ours["cq_size"]
+    entries = ours["send_queue"] + ours["recv_queue"]
+    assert entries == min(2 * limits["max_qp_wr"], limits["max_cqe"]) <= ours["cq_size"]
     assert ours["send_queue"] <= ours["qp_send_queue"]
     assert pick(ours, "send_sge recv_sge read_sge") == pick(limits, "max_sge max_sge max_sge_rd")
     assert ours["inline"] == (80 if transport.is_iwarp else 512)

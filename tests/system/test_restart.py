@@ -129,6 +129,17 @@ def test_without_a_store_connections_end_and_listeners_come_back(transport, how)
     assert App(transport.b).connect(here)["ord"] == client.connect(address)["ord"] == 16
 
 
+def test_a_listener_whose_port_was_taken_meanwhile_waits_and_says_why(roce):
+    daemon, address = roce.b.daemon(), f"{roce.addr_b}:{roce.port()}"
+    App(roce.b, f"listen {address}")
+    daemon.stop()
+    squatter = roce.b.spawn("plain", "listen", address, "--hold")
+    squatter.expect("listening")
+    roce.b.daemon().process.expect(f"waits to listen on {address}: the port is in use")
+    squatter.close_stdin()
+    until(lambda: ctl(roce.b, "listeners")[0]["bound"])
+
+
 def survive_kills(link, connections, kills):
     link.a.service(QUOTA), link.b.service(QUOTA)
     small = "quiet; shared-cq; range send-queue 16 0; range recv-queue 1 0; timeout 600000"

@@ -1,4 +1,4 @@
-"""Ten thousand connections, and a hundred thousand cycles. Memory is measured without sanitizers."""
+"""10,000 connections, and 100,000 cycles. Memory is measured without sanitizers."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What tshark sees on the wire: the native fields hold the programmed depths, beside the trailer."""
+"""What tshark sees: the native fields hold the programmed depths, beside the trailer."""
 
 import pytest
 

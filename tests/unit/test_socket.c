@@ -99,7 +99,7 @@ static void test_an_oversized_packet_fails_and_leaks_no_descriptor(void **state)
     close(channel[1]);
     assert_int_equal(socket_receive(ends[1], &packet, &passed), -1);
     assert_int_equal(errno, EMSGSIZE);
-    assert_int_equal(passed, -1);
+    assert_int_equal(close(passed), 0);
     assert_last_writer_closed(channel[0]);
 }
 
