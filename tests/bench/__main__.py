@@ -88,8 +88,9 @@ def in_the_lab(rows: Sequence[Row], depth_rows: Sequence[Row], quick: bool) -> R
     # Only the instruction clock is deaf to what else the machine does.
     with ThreadPoolExecutor() as pool:
         parts = list(pool.map(lambda name: in_one_guest(INSTRUCTIONS, name, rows), TRANSPORTS))
-    if not quick:
-        parts += [in_one_guest(WALL, transport, rows) for transport in TRANSPORTS]
+    main_rows = [row for row in rows if row.quick or row.baseline == "plain"]
+    if main_rows and not quick:
+        parts += [in_one_guest(WALL, transport, main_rows) for transport in TRANSPORTS]
     if depth_rows:
         parts.append(over_a_delayed_link(depth_rows))
     results: Results = {}

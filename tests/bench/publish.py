@@ -37,6 +37,7 @@ def _connect_panel(results: Results, transport: str) -> str:
     return (f"$bars << END\n{data}END\n"
             f"set title '{transport}'; set xlabel 'µs'; unset key; set style fill solid\n"
             f"set xrange [0:{longest * 1.25}]; set yrange [{len(BARS) - 0.4}:-0.6]; set xtics 200\n"
+            "set lmargin 23; set tics out\n"
             "plot $bars using 2:0:(0):2:($0-0.35):($0+0.35):3:ytic(1) "
             "with boxxyerror linecolor rgb variable, "
             "'' using 2:0:(sprintf('%.0f', $2)) with labels left offset 0.3,0")
@@ -48,7 +49,7 @@ def _depth_panel(results: Results, transport: str) -> str:
                    for depth in DEPTHS)
     return (f"$reads << END\n{data}END\n"
             f"set title '{transport}'; set xlabel 'read depth'; set ylabel 'reads a second'\n"
-            "set logscale x 2; set logscale y; set yrange [50:20000]; set key top left; set grid\n"
+            "set logscale x 2; set logscale y; set yrange [30:10000]; set key bottom; set grid\n"
             f"plot $reads using 1:2 with lines linewidth 2 linecolor rgb {PLAIN} "
             "title 'plain librdmacm', "
             f"'' using 1:3 with points pointtype 7 pointsize 0.7 linecolor rgb {OURS} "
