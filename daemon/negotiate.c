@@ -4,6 +4,8 @@
 #include "guesses.h"
 #include "status.h"
 
+#include <errno.h>
+
 static struct policy_subject look(const struct conn *conn, struct view *view, struct tuning *tuning)
 {
     struct policy_subject subject = ledger_subject(conn);
@@ -66,6 +68,14 @@ void negotiate_judge(struct conn *conn, const struct wishes *wishes, bool final,
         view_name_cause(&view, &decision->failure);
 }
 
+/* siw takes a reject without data for a fault, if the peer's close comes right behind it. */
+static bool is_reject(const struct conn *conn, const struct cm_event *event)
+{
+    return event->type == RDMA_CM_EVENT_REJECTED ||
+           (conn->is_iwarp && event->type == RDMA_CM_EVENT_CONNECT_ERROR &&
+            event->status == -EINVAL);
+}
+
 void negotiate_conclude(struct conn *conn, const struct wishes *wishes,
                         const struct request *request, struct cm_event *event,
                         struct decision *decision)
@@ -77,7 +87,7 @@ void negotiate_conclude(struct conn *conn, const struct wishes *wishes,
 
     if (replied) {
         handshake_replied(&view.host, wishes, request, &event->payload, decision);
-    } else if (event->type == RDMA_CM_EVENT_REJECTED) {
+    } else if (is_reject(conn, event)) {
         handshake_rejected(request, conn->device->iwarp, event->status, &event->payload.data,
                            decision);
     } else {
