@@ -1,6 +1,7 @@
 #include "active.h"
 
 #include "devices.h"
+#include "guesses.h"
 #include "negotiate.h"
 #include "recipe.h"
 #include "session.h"
@@ -172,7 +173,8 @@ static int send_request(struct conn *conn, const struct msg_connect *body, struc
     }
     attempt->wishes = body->wishes;
     attempt->wishes.own_id = false;
-    attempt->is_last_try = body->is_last_try;
+    attempt->tries = body->tries;
+    attempt->follows_bare_reject = body->tries > 1 && body->guess.serves == UNSET;
     blob_set(&attempt->payload.data, body->data.bytes, body->data.length);
     if (conn_count_as(conn, USER_PENDING, failure) < 0 ||
         recipe_take_qp(conn, &body->qp, failure) < 0 ||
@@ -218,8 +220,9 @@ void active_on_call_failed(struct conn *conn, int error)
         active_again(conn, NULL);
         return;
     } else if (error == ECONNREFUSED || error == ECONNRESET) {
-        failure_set(&failure,
-                    error == ECONNREFUSED ? IRDORD_ERR_NO_LISTENER : IRDORD_ERR_BARE_REJECT);
+        bool was_rejected = error == ECONNRESET || conn->attempt->follows_bare_reject;
+
+        failure_set(&failure, was_rejected ? IRDORD_ERR_BARE_REJECT : IRDORD_ERR_NO_LISTENER);
         failure.side = IRDORD_SIDE_REMOTE;
     } else if (error == ETIMEDOUT) {
         failure_timed_out(&failure, IRDORD_STAGE_CONNECT);
@@ -229,6 +232,20 @@ void active_on_call_failed(struct conn *conn, int error)
         failure_system(&failure, "rdma_connect", error);
     }
     conn_fail(conn, &failure, NULL);
+}
+
+/*
+ * siw drops a reject's data if the peer's close comes in the same segment, as after a lost packet.
+ * That data may have been a counter-offer. A peer not known to have irdord is asked only once more.
+ */
+static bool may_have_lost_reason(const struct conn *conn)
+{
+    const struct attempt *attempt = conn->attempt;
+    struct policy_subject subject = ledger_subject(conn);
+
+    return conn->is_iwarp && attempt->decision.verdict == VERDICT_REFUSED &&
+           attempt->decision.failure.code == IRDORD_ERR_BARE_REJECT &&
+           !attempt->request.no_trailer && (attempt->tries == 1 || guess_recall(&subject) != UNSET);
 }
 
 void active_on_answer(struct conn *conn, struct cm_event *event)
@@ -242,7 +259,8 @@ void active_on_answer(struct conn *conn, struct cm_event *event)
     negotiate_conclude(conn, &attempt->wishes, &attempt->request, event, decision);
     if (event->type == RDMA_CM_EVENT_CONNECT_RESPONSE)
         conn_enter(conn, CONN_REPLIED, 0);
-    if (decision->verdict == VERDICT_AGAIN && !attempt->is_last_try) {
+    if ((decision->verdict == VERDICT_AGAIN || may_have_lost_reason(conn)) &&
+        attempt->tries < HANDSHAKE_TRIES) {
         active_again(conn, decision);
         return;
     }

@@ -49,6 +49,7 @@ struct attempt {
 
     struct wishes wishes;
     struct request request;
+    uint32_t tries;
     struct tuning tuning;
     struct decision decision;
     struct qp_name qp;
@@ -57,7 +58,7 @@ struct attempt {
     struct blob peer_data;  /* what the app of a lent QP has yet to be told */
     bool is_prepared;
     bool is_hunch;
-    bool is_last_try;
+    bool follows_bare_reject;
     bool qp_was_checked;
 };
 

@@ -7,6 +7,7 @@
 #include "listener.h"
 #include "log.h"
 #include "loop.h"
+#include "qp_probe.h"
 #include "service.h"
 #include "session.h"
 #include "settings.h"
@@ -57,7 +58,8 @@ static int add(struct ibv_context *verbs)
     struct ibv_device_attr attr;
     struct device *device;
 
-    if (ibv_query_device(verbs, &attr) != 0 || !(device = calloc(1, sizeof(*device))))
+    if (qp_probe_open() < 0 || ibv_query_device(verbs, &attr) != 0 ||
+        !(device = calloc(1, sizeof(*device))))
         return -1;
     device->verbs = verbs;
     device->index = (uint32_t)ibv_get_device_index(verbs->device);

@@ -32,6 +32,13 @@ static int parse(struct nlmsghdr *reply, struct qp_facts *facts)
     return 0;
 }
 
+int qp_probe_open(void)
+{
+    if (netlink < 0)
+        netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_RDMA);
+    return netlink < 0 ? -1 : 0;
+}
+
 int qp_probe(uint32_t device, uint32_t port, uint32_t qp_number, struct qp_facts *facts)
 {
     static uint32_t sequence;
@@ -52,9 +59,7 @@ int qp_probe(uint32_t device, uint32_t port, uint32_t qp_number, struct qp_facts
         char bytes[8192];
     } reply;
 
-    if (netlink < 0)
-        netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_RDMA);
-    if (netlink < 0 || send(netlink, &request, sizeof(request), 0) < 0)
+    if (send(netlink, &request, sizeof(request), 0) < 0)
         return -1;
 
     /* The kernel has answered by the time that send() returns. */

@@ -10,6 +10,9 @@ struct qp_facts {
     enum ibv_qp_state state;
 };
 
+/* Needs the RDMA core, so it waits for the first device. */
+int qp_probe_open(void);
+
 /*
  * Fails with EAGAIN for a QP that is not on the port, and ENOENT for one that is not listed. That
  * can be a live one: siw reuses a number before the kernel has struck its last owner off the list.

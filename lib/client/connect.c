@@ -58,7 +58,7 @@ static void send_connect(struct irdord_conn *conn)
     body->wishes = conn->wishes;
     body->guess = conn->guess;
     body->timeout_ms = time_left_ms(conn);
-    body->is_last_try = conn->terms.tries == HANDSHAKE_TRIES;
+    body->tries = conn->terms.tries;
     blob_set(&body->data, conn->data.blob.bytes, conn->data.blob.length);
     qp_name(conn, &body->qp);
     conn->qp_is_lent = conn->place.iwarp;

@@ -136,7 +136,7 @@ struct msg_connect {
     struct qp_name qp;
     struct guess guess; /* from the last AGAIN */
     uint32_t timeout_ms;
-    uint32_t is_last_try;
+    uint32_t tries; /* this one included */
     struct blob data;
 };
 

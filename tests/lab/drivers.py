@@ -41,6 +41,10 @@ EDITS = [
     # ends the listener, and the kernel warns when that is destroyed.
     ("siw/siw_cm.c", r"case TCP_CLOSE_WAIT:",
      r"\g<0> if (cep->state == SIW_EPSTATE_LISTENING && cep->sock->sk != sk) break;"),
+    # Data that overtakes an accept is read once the QP is ready. As shipped it waits for more
+    # data, which happens here whenever the host holds a guest up.
+    ("siw/siw_cm.c", r"case SIW_EPSTATE_RDMA_MODE:(\s+case SIW_EPSTATE_LISTENING:\s+break;)",
+     r"\1 case SIW_EPSTATE_RDMA_MODE:"),
     ("siw/siw_verbs.c", r"(max_qp_rd_atom = sdev->attrs\.)\w+", r"\1max_ird"),
     ("siw/siw_verbs.c", r"(max_qp_init_rd_atom = sdev->attrs\.)\w+", r"\1max_ord"),
 ]

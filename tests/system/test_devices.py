@@ -33,7 +33,8 @@ def test_a_device_is_removed_and_comes_back(transport, pair):
     for target in address, f"{transport.addr_b}:{port}":
         assert client.connect(target)["ord"] == 16
     assert client.reads(8) == 16
-    server.finish(), wildcard.finish()
+    server.finish()
+    wildcard.finish()
 
 
 def test_the_daemon_starts_with_no_device_and_outlives_its_last(transport, pair):
