@@ -15,14 +15,14 @@ struct hold {
 
 void qp_owner_release_device(struct session *session, uint32_t device)
 {
-    struct hold *hold, *next;
-
-    LL_FOREACH_SAFE(session->holds, hold, next) {
-        if (device == UNSET || hold->device == device) {
-            LL_DELETE(session->holds, hold);
-            workers_close_fd(hold->fd);
-            free(hold);
+    for (struct hold **link = &session->holds, *hold; (hold = *link);) {
+        if (device != UNSET && hold->device != device) {
+            link = &hold->next;
+            continue;
         }
+        *link = hold->next;
+        workers_close_fd(hold->fd);
+        free(hold);
     }
 }
 

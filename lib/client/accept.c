@@ -72,14 +72,14 @@ void accept_on_request(struct irdord *ctx, uint64_t id, const struct msg_request
     learn(conn, listener, body);
     conn->recipe = body->recipe;
     conn->state = CONN_REQUESTED;
-    if (!conn->qp && qp_make(conn, &failure) < 0) {
+    if ((!conn->qp && qp_make(conn, &failure) < 0) ||
+        (listener->options.auto_accept &&
+         (accept_check_room(conn, &conn->data, TRAILER_REPLY, &failure) < 0 ||
+          send_accept(conn, &failure) < 0))) {
         conn_fail(conn, &failure);
-    } else if (!listener->options.auto_accept) {
+    } else if (conn->state == CONN_REQUESTED) {
         event_post(conn, IRDORD_EVENT_REQUEST);
         listener_note_arrival(conn);
-    } else if (accept_check_room(conn, &conn->data, TRAILER_REPLY, &failure) < 0 ||
-               send_accept(conn, &failure) < 0) {
-        conn_fail(conn, &failure);
     }
 }
 

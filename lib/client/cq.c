@@ -83,9 +83,8 @@ struct cq *cq_take(struct device *device, uint32_t entries, bool shared, struct 
     return cq;
 }
 
-static void cq_free(struct device *device, struct cq *cq)
+static void cq_free(struct cq *cq)
 {
-    set_open(device, cq, false);
     ibv_destroy_cq(cq->verbs);
     free(cq);
 }
@@ -106,7 +105,8 @@ void cq_give_back(struct device *device, struct cq *cq)
     if (--cq->qps > 0)
         return;
     if (device->idle_cqs == IDLE_MAX || !drain(cq->verbs)) {
-        cq_free(device, cq);
+        set_open(device, cq, false);
+        cq_free(cq);
         return;
     }
     cq->verbs->cq_context = NULL;
@@ -120,7 +120,7 @@ void cqs_close(struct device *device)
     struct cq *cq, *next;
 
     DL_FOREACH_SAFE(device->open_cqs, cq, next)
-        cq_free(device, cq);
+        cq_free(cq);
     if (device->channel)
         ibv_destroy_comp_channel(device->channel);
 }

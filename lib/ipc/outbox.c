@@ -7,10 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <utlist.h>
 
 struct outbox_packet {
-    struct outbox_packet *prev, *next;
+    struct outbox_packet *next;
     size_t size;
     int passed_fd;
     uint8_t bytes[PACKET_SIZE];
@@ -23,13 +22,15 @@ static void drop_first(struct outbox *outbox)
     if (packet->passed_fd >= 0)
         close(packet->passed_fd);
     outbox->size -= packet->size;
-    DL_DELETE(outbox->packets, packet);
+    outbox->packets = packet->next;
+    if (!packet->next)
+        outbox->last = NULL;
     free(packet);
 }
 
 int outbox_put(struct outbox *outbox, struct message *message, int passed_fd)
 {
-    struct outbox_packet *packet = outbox->packets ? outbox->packets->prev : NULL;
+    struct outbox_packet *packet = outbox->last;
     size_t size = message_seal(message);
 
     if (!packet || passed_fd >= 0 || packet->size + size > PACKET_SIZE) {
@@ -42,7 +43,9 @@ int outbox_put(struct outbox *outbox, struct message *message, int passed_fd)
             free(packet);
             return -1;
         }
-        DL_APPEND(outbox->packets, packet);
+        packet->next = NULL;
+        *(outbox->last ? &outbox->last->next : &outbox->packets) = packet;
+        outbox->last = packet;
     }
     memcpy(packet->bytes + packet->size, message, size);
     packet->size += size;

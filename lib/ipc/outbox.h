@@ -4,7 +4,7 @@
 #include "ipc/protocol.h"
 
 struct outbox {
-    struct outbox_packet *packets;
+    struct outbox_packet *packets, *last;
     size_t size; /* bytes that wait */
 };
 

@@ -101,12 +101,11 @@ static void on_request(struct peer *peer)
 
     if (!is_quiet)
         say_conn("request", peer->conn);
-    if (strcmp(answer, "accept") == 0 &&
-        check(irdord_accept_start(peer->conn, data, answer_length)))
-        drop(peer);
-    else if (strcmp(answer, "reject") == 0)
+    if (strcmp(answer, "reject") == 0)
         (check(irdord_reject(peer->conn, data, answer_length)) ? drop : untrack)(peer);
-    else if (strcmp(answer, "close") == 0)
+    else if (strcmp(answer, "close") == 0 ||
+             (strcmp(answer, "accept") == 0 &&
+              check(irdord_accept_start(peer->conn, data, answer_length))))
         drop(peer);
 }
 
