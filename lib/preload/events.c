@@ -124,8 +124,8 @@ static bool take_event(struct wrapped *wrapped, struct rdma_cm_event *event)
     case RDMA_CM_EVENT_REJECTED:
         if (wrapped->step == STEP_OFFERED)
             take_failure(wrapped, event);
-        /* RoCE also raises this on a live connection, when the peer's MAC changes. */
-        else if (event->event != RDMA_CM_EVENT_UNREACHABLE || event->status == -ETIMEDOUT)
+        /* RoCE raises UNREACHABLE on a live connection too, when the peer's MAC changes. */
+        else if (event->event != RDMA_CM_EVENT_UNREACHABLE)
             wrapped_release(wrapped);
         return true;
     case RDMA_CM_EVENT_DISCONNECTED:
