@@ -54,6 +54,7 @@ def test_both_programs_see_their_peers_data_and_the_agreed_depths(link):
     assert pick(on_a, shown) == (client.pid, "alice", True, 8, 4)
     assert pick(on_b, shown) == (server.pid, "bob", True, 4, 8)
     assert pick(on_a, "wanted_ord ord_limit ord_limit_side") == (16, "device", "remote")
+    assert pick(on_b, "established ird_limit ird_limit_side") == (True, "device", "local")
     for host, row in (link.a, on_a), (link.b, on_b):
         assert f"pid {row['pid']} " in host.sh(
             f"rdma resource show qp link {link.device}/1 lqpn {row['qpn']}").out
@@ -146,7 +147,8 @@ def test_a_plain_listeners_reply_raises_nothing_past_the_limits(roce):
     daemons(roce, a="limits = { max_ird = 8; max_ord = 8; };"
                     "rules = ({ port = 4000; peer_ird = 2; });")
     _, address = listen(roce, "--ird", 64, "--ord", 6, "--hold", wrapped=False)
-    assert pick(outcome(connect(roce, address, "--ird", 2, "--ord", 2))["established"], QP) == (8, 2)
+    modest = outcome(connect(roce, address, "--ird", 2, "--ord", 2))
+    assert pick(modest["established"], QP) == (8, 2)
     client = unaware_client(roce, address)
     for how in "connect", "connect-own-qp":
         assert pick(client.do(how)[0], QP) == (8, 8)
@@ -268,12 +270,30 @@ def test_charges_outlast_a_restart_and_are_still_refunded(roce):
         until(lambda: charged(host) == 0)
 
 
+def two_clients(link, address):
+    """One that has met the daemon, and one that has only started."""
+    known, unknown = unaware_client(link, address), unaware_client(link, address)
+    known.do("connect")
+    unknown.do("destroy")
+    return known, unknown
+
+
+def test_a_daemon_that_starts_in_mid_handshake_learns_of_the_connection(roce):
+    daemon, _ = daemons(roce)
+    server, address = unaware_server(roce)
+    client = unaware_client(roce, address, "--ird", 8)
+    client.process.send("connect")
+    until(lambda: ctl(roce.a, "connections", "--all"))
+    daemon.kill()
+    roce.a.daemon()
+    server.do("accept")
+    assert client.collect()[0]["qp_ird"] == charged(roce.a) == 8
+
+
 def test_a_running_program_waits_for_a_daemon_that_comes_back(roce):
     daemon, _ = daemons(roce)
     _, address = listen(roce, "--hold")
-    known, unknown = unaware_client(roce, address), unaware_client(roce, address)
-    known.do("connect")
-    unknown.do("destroy")
+    known, unknown = two_clients(roce, address)
 
     daemon.stop()
     for client in known, unknown:
@@ -288,9 +308,7 @@ def test_a_running_program_waits_for_a_daemon_that_comes_back(roce):
 def test_with_the_daemon_gone_for_good_connections_are_refused(roce):
     on_a, on_b = daemons(roce)
     server, address = listen(roce, "--hold")
-    known, unknown = unaware_client(roce, address), unaware_client(roce, address)
-    known.do("connect")
-    unknown.do("destroy")
+    known, unknown = two_clients(roce, address)
 
     on_a.stop(), on_b.stop()
     for client in known, unknown, known, unknown:
