@@ -26,7 +26,7 @@ def test_a_client_cannot_use_another_process_s_qp_on_iwarp(iwarp):
     for how in "warm 0", "auto-accept; warm 1":
         thief.do(f"unlisten; {how}; listen {here}")
         assert App(iwarp.a).refusal(here)["side"] == "remote"
-    assert thief.do(f"prepare {address} 0; claim-qp 99999").refusal(address)["errno"] == "EINVAL"
+    assert App(iwarp.b, "qp exposing; claim-qp 99999").refusal(address)["errno"] == "EINVAL"
     assert all(row["pid"] != thief.pid for row in ctl(iwarp.b, "connections"))
     assert [state["qp_state"] for state in ignoring.do("query").pending("state")] in ([], ["INIT"])
 
