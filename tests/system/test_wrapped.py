@@ -131,7 +131,8 @@ def test_the_programs_depths_at_accept_lower_the_terms_or_refuse(roce):
     assert charged(roce.b) == 4
 
 
-@pytest.mark.parametrize("wrapped", ["client", "server", "both"])
+@pytest.mark.parametrize("wrapped", ["client", "both",
+                                     pytest.param("server", marks=pytest.mark.soak)])
 def test_careless_depths_of_one_against_zero_still_connect(transport, wrapped):
     daemons(transport)
     for asked, answered in (1, 0), (0, 1):
@@ -381,6 +382,7 @@ def test_the_program_starts_only_if_the_daemon_answers(pair):
     assert nested.count(f"{BUILD}/lib/irdord/") == 1
 
 
+@pytest.mark.soak
 def test_an_installed_copy_finds_its_own_library_wherever_it_is_moved(pair):
     subprocess.run(["cmake", "--install", BUILD, "--prefix", "/opt/first"], check=True,
                    env={"DESTDIR": str(pair.a.exchange / "wrapped"), "PATH": "/usr/bin"},

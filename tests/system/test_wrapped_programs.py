@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from lab import Link
-from lab.device import FULL
+from lab import Link, Pair
+from lab.device import FULL, Limits
 from support import ctl, daemons
 from wrapping import start
 
@@ -21,7 +21,6 @@ class Program:
     client: str
     proof: str  # in the client's output
     listens_by_tcp: bool = False
-    races: bool = False  # its client connects again without asking whether the server listens
 
 
 PROGRAMS = {
@@ -36,8 +35,7 @@ PROGRAMS = {
     "rstream": Program("rstream -b {addr} -p {port} -S 1000 -C 4 -I 2 -T v -T b",
                        "rstream -s {addr} -p {port} -S 1000 -C 4 -I 2 -T v -T b", "custom"),
     "ib_read_bw": Program("ib_read_bw -R -d {device} -p {port} -s 64 -n 20 -F",
-                          "ib_read_bw -R -d {device} -p {port} -s 64 -n 20 -F {addr}", " 20 ",
-                          races=True),
+                          "ib_read_bw -R -d {device} -p {port} -s 64 -n 20 -F {addr}", " 20 "),
     "fio": Program(FIO + " --rw=read", FIO + " --rw=write --hostname={addr} --verb=read", "err= 0"),
     "fi_pingpong": Program("fi_pingpong -p verbs -e msg -d {device} -B {port} -S 64 -I 5 -c",
                            "fi_pingpong -p verbs -e msg -d {device} -P {port} -S 64 -I 5 -c {addr}",
@@ -63,8 +61,6 @@ def run(link: Link, program: Program, wrapped: str) -> str | None:
               "messages": 0 if link.is_iwarp else 10}
     server_argv, client_argv = (line.format(**values).split()
                                 for line in (program.server, program.client))
-    if program.races:
-        link.netem(f"delay {DELAY_MS}ms", host=link.b)
     server = start(link.b, *server_argv, wrapped=wrapped in ("server", "both"))
     if program.listens_by_tcp:
         link.b.sh(f"until ss -Hltn 'sport = {port}' | grep -q .; do sleep 0.05; done")
@@ -75,6 +71,24 @@ def run(link: Link, program: Program, wrapped: str) -> str | None:
     return client.out if passed else None
 
 
+def hold_back_requests(link: Link) -> None:
+    """ib_read_bw's client connects a second time without asking whether the server listens yet."""
+    device = f"dev {link.netdev}"
+    cm_only = ("match ip protocol 6 0xff match u8 2 2 at 33" if link.is_iwarp  # SYN
+               else "match ip protocol 17 0xff match u8 0x64 0xff at 28")  # UD send
+    link.a.cleanup.callback(link.a.sh, f"tc qdisc del {device} root")
+    link.a.sh(f"""tc qdisc add {device} root handle 1: prio bands 2 priomap {"0 " * 16}
+                  tc qdisc add {device} parent 1:2 netem delay 900ms
+                  tc filter add {device} parent 1: protocol ip u32 {cm_only} flowid 1:2""")
+
+
+def link_for(pair: Pair, link_name: str, name: str, b: Limits = SMALL) -> Link:
+    link = pair.link(link_name, b=b)
+    if name == "ib_read_bw":
+        hold_back_requests(link)
+    return link
+
+
 def works_unwrapped(link_name: str, name: str) -> bool:
     return link_name == "roce" or name not in GREEDY
 
@@ -82,7 +96,7 @@ def works_unwrapped(link_name: str, name: str) -> bool:
 @pytest.mark.parametrize("link_name, name", [
     pytest.param(*case, marks=() if case in ALWAYS else pytest.mark.soak) for case in CASES])
 def test_wrapped_at_both_ends(pair, link_name, name):
-    link = pair.link(link_name, b=SMALL)
+    link = link_for(pair, link_name, name)
     daemons(link)
     assert run(link, PROGRAMS[name], "both")
     assert ctl(link.a, "status")["initiated"] == ctl(link.b, "status")["accepted"] > 0
@@ -92,14 +106,14 @@ def test_wrapped_at_both_ends(pair, link_name, name):
     pytest.param(*case, marks=() if case == ("mpa2", "rdma_client") else pytest.mark.soak)
     for case in CASES])
 def test_which_fail_unwrapped(pair, link_name, name):
-    link = pair.link(link_name, b=SMALL)
+    link = link_for(pair, link_name, name)
     assert bool(run(link, PROGRAMS[name], "neither")) == works_unwrapped(link_name, name)
 
 
 @pytest.mark.soak
 @pytest.mark.parametrize("link_name, name", CASES)
 def test_what_works_unwrapped_works_wrapped_at_one_end(pair, link_name, name):
-    link = pair.link(link_name, b=SMALL if works_unwrapped(link_name, name) else FULL)
+    link = link_for(pair, link_name, name, SMALL if works_unwrapped(link_name, name) else FULL)
     daemons(link)
     assert run(link, PROGRAMS[name], "client")
     assert run(link, PROGRAMS[name], "server")
@@ -109,14 +123,15 @@ def test_what_works_unwrapped_works_wrapped_at_one_end(pair, link_name, name):
 @pytest.mark.parametrize("link_name", ["roce", pytest.param("mpa2", marks=pytest.mark.soak)])
 def test_a_reloaded_cap_sets_the_read_rate(pair, link_name):
     """At most ORD reads complete in a round trip, however fast or slow the machine is."""
-    link = pair.link(link_name)
+    link = link_for(pair, link_name, "ib_read_bw", FULL)
+    link.netem(f"delay {DELAY_MS}ms", host=link.b)
     daemon, _ = daemons(link, a="rules = ({ peer_ird = 128; });")
 
     def reads_per_round_trip(cap):
         link.a.write(daemon.config_path, f"rules = ({{ peer_ird = 128; max_ord = {cap}; }});")
         link.a.sh("irdordctl reload")
         command = f"ib_read_bw -R -d {{device}} -p {{port}} -s 64 -n {12 * cap} -Q 1 -F -N"
-        report = run(link, Program(command, command + " {addr}", "MsgRate", races=True), "both")
+        report = run(link, Program(command, command + " {addr}", "MsgRate"), "both")
         assert report
         return float(re.findall(r"^ 64 .* (\S+)\s*$", report, re.M)[0]) * 1e3 * DELAY_MS
 
