@@ -44,7 +44,8 @@ static const struct {
     [CONN_RESOLVED] = {.next = STATE(CONNECTING), .stage = IRDORD_STAGE_QP},
     [CONN_CONNECTING] = {.next = STATE(REPLIED) | STATE(ESTABLISHED),
                          .stage = IRDORD_STAGE_CONNECT,
-                         .events = EVENT(CONNECT_RESPONSE) | EVENT(ESTABLISHED) | EVENT(REJECTED),
+                         .events = EVENT(CONNECT_RESPONSE) | EVENT(ESTABLISHED) | EVENT(REJECTED) |
+                                   EVENT(CONNECT_ERROR),
                          .advance = active_on_answer},
     [CONN_REPLIED] = {.next = STATE(ESTABLISHED), .stage = IRDORD_STAGE_QP},
     [CONN_LENT] = {.next = STATE(REQUESTED)},

@@ -63,23 +63,35 @@ static void on_pause_over(int fd, short what, void *arg)
         timer_start(&pause_timer, ACCEPT_AGAIN_MS);
 }
 
+/* The spare is taken back at once, before anything else can have its place. */
+static bool refuse_with_spare(int error)
+{
+    struct failure failure;
+
+    close(spare);
+
+    int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC), saved = errno;
+    if (fd >= 0) {
+        failure_system(&failure, "irdordd", error);
+        client_say_goodbye(fd, &failure);
+        close(fd);
+    }
+    spare = fcntl(listening, F_DUPFD_CLOEXEC, 0);
+    errno = saved;
+    return fd >= 0;
+}
+
 static bool accept_one(void)
 {
     int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     struct failure failure;
 
-    if (fd >= 0 && client_new(fd, &failure) == 0)
-        return true;
-    if (fd < 0 && (errno == EMFILE || errno == ENFILE) && spare >= 0) {
-        failure_system(&failure, "irdordd", errno);
-        close(spare);
-        spare = -1;
-        fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    }
     if (fd < 0)
-        return false;
-    client_say_goodbye(fd, &failure);
-    workers_close_fd(fd);
+        return (errno == EMFILE || errno == ENFILE) && spare >= 0 && refuse_with_spare(errno);
+    if (client_new(fd, &failure) < 0) {
+        client_say_goodbye(fd, &failure);
+        workers_close_fd(fd);
+    }
     return true;
 }
 
