@@ -236,7 +236,8 @@ void active_on_call_failed(struct conn *conn, int error)
 
 /*
  * siw drops a reject's data if the peer's close comes in the same segment, as after a lost packet.
- * That data may have been a counter-offer. A peer not known to have irdord is asked only once more.
+ * That data may have been a counter-offer. A peer not known to have irdord is asked only twice
+ * more.
  */
 static bool may_have_lost_reason(const struct conn *conn)
 {
@@ -245,7 +246,7 @@ static bool may_have_lost_reason(const struct conn *conn)
 
     return conn->is_iwarp && attempt->decision.verdict == VERDICT_REFUSED &&
            attempt->decision.failure.code == IRDORD_ERR_BARE_REJECT &&
-           !attempt->request.no_trailer && (attempt->tries == 1 || guess_recall(&subject) != UNSET);
+           !attempt->request.no_trailer && (attempt->tries <= 2 || guess_recall(&subject) != UNSET);
 }
 
 void active_on_answer(struct conn *conn, struct cm_event *event)

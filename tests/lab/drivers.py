@@ -41,6 +41,11 @@ EDITS = [
     # ends the listener, and the kernel warns when that is destroyed.
     ("siw/siw_cm.c", r"case TCP_CLOSE_WAIT:",
      r"\g<0> if (cep->state == SIW_EPSTATE_LISTENING && cep->sock->sk != sk) break;"),
+    # A reject is read even if the close comes with it. As shipped its data is then lost, and irdord
+    # tries again, so no test could count tries.
+    ("siw/siw_cm.c", r"siw_cm_queue_work\(cep, SIW_CM_WORK_PEER_CLOSE\);",
+     r"if (cep->state == SIW_EPSTATE_AWAIT_MPAREP && !skb_queue_empty(&sk->sk_receive_queue))"
+     r" { siw_cm_queue_work(cep, SIW_CM_WORK_READ_MPAHDR); } \g<0>"),
     # Data that overtakes an accept is read once the QP is ready. As shipped it waits for more
     # data, which happens here whenever the host holds a guest up.
     ("siw/siw_cm.c", r"case SIW_EPSTATE_RDMA_MODE:(\s+case SIW_EPSTATE_LISTENING:\s+break;)",

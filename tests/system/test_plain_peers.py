@@ -109,13 +109,13 @@ def test_a_guess_does_not_outlive_the_peers_irdord(mpa1):
     assert pick(client.connect(address), "ord qp_ord verified") == (1, 1, False)
 
 
-def test_a_reject_that_may_have_lost_its_data_is_tried_once_more(iwarp):
+def test_a_reject_that_may_have_lost_its_data_is_tried_twice_more(iwarp):
     iwarp.a.daemon()
     peer, address = plain_listening(iwarp, "--reject", "--count", 4)
     assert App(iwarp.a).refusal(address)["error"] == "bare-reject"
-    for _ in range(2):
+    for _ in range(3):
         next_event(peer, "connect_request")
-    assert peer.out.count("connect_request") == 2
+    assert peer.out.count("connect_request") == 3
 
 
 def test_a_connect_can_leave_the_trailer_out(link):
