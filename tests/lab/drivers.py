@@ -44,7 +44,8 @@ EDITS = [
     # A reject is read even if the close comes with it. As shipped its data is then lost, and irdord
     # tries again, so no test could count tries.
     ("siw/siw_cm.c", r"siw_cm_queue_work\(cep, SIW_CM_WORK_PEER_CLOSE\);",
-     r"if (cep->state == SIW_EPSTATE_AWAIT_MPAREP && !skb_queue_empty(&sk->sk_receive_queue))"
+     r"if (cep->state == SIW_EPSTATE_AWAIT_MPAREP &&"
+     r" tcp_sk(sk)->rcv_nxt - tcp_sk(sk)->copied_seq > 1)"  # the FIN itself counts as one
      r" { siw_cm_queue_work(cep, SIW_CM_WORK_READ_MPAHDR); } \g<0>"),
     # Data that overtakes an accept is read once the QP is ready. As shipped it waits for more
     # data, which happens here whenever the host holds a guest up.
