@@ -68,6 +68,16 @@ static void step(unsigned traits, enum moment moment, const char *call, const vo
 #define ACTS (FAILS | STEP)
 #define FREES (FAILS | RELEASES)
 
+/* rdma_user_cm.h, which names this command, clashes with rdma_cma.h. */
+static bool is_destroy(const void *command)
+{
+    enum {
+        RDMA_USER_CM_CMD_DESTROY_ID = 1
+    };
+
+    return *(const uint32_t *)command == RDMA_USER_CM_CMD_DESTROY_ID;
+}
+
 // clang-format off
 WRAP(rdma_accept, ACTS, int, -1, (ID, struct rdma_conn_param *p), (id, p))
 WRAP(rdma_ack_cm_event, FREES, int, -1, (struct rdma_cm_event *event), (event))
@@ -145,7 +155,8 @@ WRAP(sendmsg, ACTS, ssize_t, -1, (int fd, const struct msghdr *m, int flags), (f
 WRAP(recvmsg, STEP, ssize_t, -1, (int fd, struct msghdr *m, int flags), (fd, m, flags))
 
 /* The commands for adopted ids, and what systemd keeps. */
-WRAP(write, ACTS, ssize_t, -1, (int fd, const void *bytes, size_t size), (fd, bytes, size))
+WRAP(write, is_destroy(bytes) ? FREES | STEP : ACTS, ssize_t, -1,
+     (int fd, const void *bytes, size_t size), (fd, bytes, size))
 WRAP(sd_pid_notify_with_fds, ACTS, int, -ENOMEM,
      (pid_t pid, int unset, const char *s, const int *fds, unsigned n), (pid, unset, s, fds, n))
 // clang-format on
