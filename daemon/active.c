@@ -1,5 +1,6 @@
 #include "active.h"
 
+#include "cm_abi.h"
 #include "devices.h"
 #include "guesses.h"
 #include "negotiate.h"
@@ -74,7 +75,7 @@ void active_resolve(struct session *session, const struct message *message)
         conn_fail(conn, &failure, NULL);
 }
 
-/* On IB and RoCE this asks ibacm, where that runs, and waits with no time-out. */
+/* This asks ibacm, where that runs, and waits with no time-out. */
 static bool call_resolve_route(struct job *job)
 {
     struct attempt *attempt = container_of(job, struct attempt, job);
@@ -96,15 +97,16 @@ static int resolve_route(struct conn *conn, struct failure *failure)
 
     struct policy_subject subject = ledger_subject(conn);
     policy_decide(policy, &subject, &verdict);
-    if (cm_set_option(conn->id, RDMA_OPTION_ID_TOS, verdict.tos, failure) < 0)
+    if (cm_set_option(conn->id, RDMA_OPTION_ID_TOS, verdict.tos, failure) < 0 ||
+        (!conn->is_iwarp &&
+         cm_set_option(conn->id, RDMA_OPTION_ID_ACK_TIMEOUT, verdict.ack_timeout, failure) < 0))
         return -1;
-    if (conn->is_iwarp)
-        return rdma_resolve_route(conn->id, RESOLVE_TIMEOUT_MS) < 0
-                   ? failure_system(failure, "rdma_resolve_route", errno)
-                   : 0;
-    if (cm_set_option(conn->id, RDMA_OPTION_ID_ACK_TIMEOUT, verdict.ack_timeout, failure) < 0)
-        return -1;
-    return conn_call_blocking(conn, call_resolve_route, failure);
+    if (device->has_infiniband)
+        return conn_call_blocking(conn, call_resolve_route, failure);
+    /* ibacm knows nothing of Ethernet, but librdmacm would ask it of RoCE too. */
+    if (abi_resolve_route(conn->id->channel->fd, conn->record->handle, RESOLVE_TIMEOUT_MS) < 0)
+        return failure_system(failure, "rdma_resolve_route", errno);
+    return 0;
 }
 
 void active_on_address(struct conn *conn, struct cm_event *event)

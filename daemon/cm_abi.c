@@ -40,6 +40,13 @@ int abi_read_handle(int fd, uint32_t *handle)
     return 0;
 }
 
+int abi_resolve_route(int channel, uint32_t handle, uint32_t timeout_ms)
+{
+    struct rdma_ucm_resolve_route body = {.id = handle, .timeout_ms = timeout_ms};
+
+    return submit(channel, RDMA_USER_CM_CMD_RESOLVE_ROUTE, &body, sizeof(body), 0);
+}
+
 int abi_migrate(int channel, int old_channel, uint32_t handle)
 {
     struct rdma_ucm_migrate_resp response;

@@ -1,6 +1,6 @@
 /*
  * The kernel's rdma_cm interface, for what librdmacm cannot do: take over ids that another process
- * made. Each call returns -1 with errno on failure.
+ * made, and find a route without asking ibacm. Each call returns -1 with errno on failure.
  */
 #pragma once
 
@@ -9,6 +9,8 @@
 
 /* The handle in a NOTIFY command that librdmacm wrote to fd. */
 int abi_read_handle(int fd, uint32_t *handle);
+
+int abi_resolve_route(int channel, uint32_t handle, uint32_t timeout_ms);
 
 int abi_migrate(int channel, int old_channel, uint32_t handle);
 int abi_next_event(int channel, uint32_t *handle, uint32_t *event, int32_t *status);

@@ -53,6 +53,17 @@ static void read_name(struct device *device)
         (void)fclose(file);
 }
 
+static bool may_have_infiniband(struct ibv_context *verbs, unsigned port_count)
+{
+    struct ibv_port_attr port;
+
+    for (unsigned number = 1; number <= port_count; number++)
+        if (ibv_query_port(verbs, (uint8_t)number, &port) != 0 ||
+            port.link_layer != IBV_LINK_LAYER_ETHERNET)
+            return true;
+    return false;
+}
+
 static int add(struct ibv_context *verbs)
 {
     struct ibv_device_attr attr;
@@ -69,6 +80,8 @@ static int add(struct ibv_context *verbs)
     device->features = (uint8_t)features_of_device(&attr);
     if (verbs->device->transport_type == IBV_TRANSPORT_IWARP)
         device->iwarp = iwarp_driver_find(attr.vendor_id);
+    else
+        device->has_infiniband = may_have_infiniband(verbs, attr.phys_port_cnt);
     text_printable(device->name, sizeof(device->name), ibv_get_device_name(verbs->device));
     device->pool = policy_pool(policy, device->name, device->reported_pool);
     LL_APPEND(devices, device);

@@ -16,6 +16,7 @@ struct device {
     uint32_t limit[2];
     uint32_t reported_pool;
     uint8_t features;
+    bool has_infiniband; /* on any port */
 
     /* The ledger's. */
     struct policy_pool pool;

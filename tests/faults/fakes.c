@@ -3,6 +3,7 @@
  *
  *   FAKE_ECE="VENDOR OPTIONS"  QPs support these ECE options, and print what they are set to
  *   FAKE_VENDOR=ID             the iWARP device's vendor
+ *   FAKE_INFINIBAND=1          RoCE ports report InfiniBand as their link layer
  *   /tmp/stuck/CALL-PORT       while this file exists, CALL hangs for ids with that port at either
  *                              end; no signal frees it
  */
@@ -51,6 +52,13 @@ WRAP(ibv_set_ece, (struct ibv_qp * qp, struct ibv_ece *ece))
     return 0;
 }
 
+static int query_infiniband_port(struct ibv_context *verbs, uint8_t port_num,
+                                 struct ibv_port_attr *attr, size_t size)
+{
+    attr->link_layer = IBV_LINK_LAYER_INFINIBAND;
+    return 0;
+}
+
 WRAP(ibv_query_device, (struct ibv_context * verbs, struct ibv_device_attr *attr))
 {
     const char *vendor = getenv("FAKE_VENDOR");
@@ -58,6 +66,8 @@ WRAP(ibv_query_device, (struct ibv_context * verbs, struct ibv_device_attr *attr
 
     if (vendor && verbs->device->transport_type == IBV_TRANSPORT_IWARP)
         attr->vendor_id = (uint32_t)strtoul(vendor, NULL, 0);
+    if (getenv("FAKE_INFINIBAND"))
+        verbs_get_ctx(verbs)->query_port = query_infiniband_port;
     return error;
 }
 

@@ -10,6 +10,7 @@
 #include <rdma/rdma_cma.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -119,7 +120,6 @@ WRAP(ibv_get_cq_event, FAILS, int, -1,
      (struct ibv_comp_channel *from, struct ibv_cq **cq, void **c), (from, cq, c))
 WRAP(ibv_get_device_list, FAILS, struct ibv_device **, NULL, (int *count), (count))
 WRAP(ibv_modify_qp, ACTS, int, ENOMEM, (QP, struct ibv_qp_attr *a, int mask), (qp, a, mask))
-WRAP(ibv_query_device, FAILS, int, ENOMEM, (VERBS, struct ibv_device_attr *a), (verbs, a))
 WRAP(ibv_query_qp, FAILS, int, ENOMEM,
      (QP, struct ibv_qp_attr *a, int mask, struct ibv_qp_init_attr *i), (qp, a, mask, i))
 
@@ -215,6 +215,24 @@ static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *completions)
 static int req_notify_cq(struct ibv_cq *cq, int solicited)
 {
     BODY(ibv_req_notify_cq, FAILS, int, ENOMEM, real_ops.req_notify_cq(cq, solicited))
+    return result;
+}
+
+/* Only a daemon asks, and with no op to call, verbs' inline function comes here. */
+#undef ibv_query_port
+WRAP_BY_HAND(ibv_query_port, int, (VERBS, uint8_t port_num, struct _compat_ibv_port_attr *attr))
+{
+    BODY(ibv_query_port, FAILS, int, ENOMEM, 0)
+    ((struct ibv_port_attr *)attr)->link_layer =
+        getenv("FAKE_INFINIBAND") ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET;
+    return result;
+}
+
+WRAP_BY_HAND(ibv_query_device, int, (VERBS, struct ibv_device_attr *attr))
+{
+    BODY(ibv_query_device, FAILS, int, ENOMEM, __real_ibv_query_device(verbs, attr))
+    if (plan_party >= PARTY_DAEMON_A)
+        verbs_get_ctx(verbs)->query_port = NULL;
     return result;
 }
 

@@ -77,8 +77,16 @@ def test_a_driver_that_blocks_in_accept_and_destroy_delays_nobody_else(iwarp):
     assert_nothing_is_left(iwarp)
 
 
+def test_roce_does_not_wait_for_a_route_resolver(roce):
+    roce.a.daemon(program="irdordd-fakes")
+    roce.b.daemon()
+    server, address = listening(roce)
+    stick(roce.a, "rdma_resolve_route", address)
+    assert App(roce.a, "timeout 10000").connect(address)["ord"] == 16
+
+
 def test_a_stuck_route_resolver_delays_nobody_else_and_deadlines_hold(roce):
-    daemon = roce.a.daemon(program="irdordd-fakes")
+    daemon = roce.a.daemon(program="irdordd-fakes", env={"FAKE_INFINIBAND": "1"})
     roce.b.daemon()
     server, healthy = listening(roce)
     slow = f"{roce.addr_b}:{roce.port()}"
