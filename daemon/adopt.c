@@ -10,20 +10,19 @@
 
 #include <errno.h>
 
-#define EVENTS_PER_TURN 64
-
 static struct rdma_event_channel *channel;
 static struct event readable;
 static struct conn *adopted;
 
 static void on_readable(int fd, short what, void *arg)
 {
+    static uint64_t last_turn;
     struct cm_event event = {.payload.data.length = 0};
     struct conn *conn;
     uint32_t handle, type;
 
-    for (int i = 0; i < EVENTS_PER_TURN && abi_next_event(fd, &handle, &type, &event.status) == 0;
-         i++) {
+    for (unsigned left = loop_batch(&last_turn);
+         left && abi_next_event(fd, &handle, &type, &event.status) == 0; left--) {
         event.type = type;
         HASH_FIND(by_handle, adopted, &handle, sizeof(handle), conn);
         if (conn)

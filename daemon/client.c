@@ -97,14 +97,15 @@ static void see_off(struct client *client)
     client_free(client);
 }
 
-static void on_readable(int fd, short what, void *arg)
+/* Returns whether there was one, and the client is still there. */
+static bool take_packet(struct client *client)
 {
     static struct packet packet;
-    struct client *client = arg;
     struct message message;
     struct failure failure;
     int passed_fd;
-    int result = socket_receive(fd, &packet, &passed_fd);
+    int result = socket_receive(client->fd, &packet, &passed_fd);
+    bool was_there = result > 0;
     bool has_gone = result < 0 && errno != EMSGSIZE;
 
     if (result < 0)
@@ -118,6 +119,16 @@ static void on_readable(int fd, short what, void *arg)
         see_off(client);
     else if (result < 0)
         hang_up(client, &failure);
+    return was_there && result == 0;
+}
+
+static void on_readable(int fd, short what, void *arg)
+{
+    struct client *client = arg;
+    unsigned left = loop_batch(&client->last_read_turn);
+
+    while (take_packet(client) && --left && !client_is_behind(client))
+        continue;
 }
 
 static void flush_soon(struct client *client)

@@ -14,6 +14,7 @@ struct client {
     struct user *user;
     struct session *session; /* NULL until HELLO */
     struct event readable, writable;
+    uint64_t last_read_turn;
     struct outbox outbox;
     bool needs_flush;
     bool is_paused; /* not read from, until it has taken its output */

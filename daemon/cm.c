@@ -13,8 +13,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define EVENTS_PER_TURN 64
-
 static struct rdma_event_channel *channels[2];
 static struct event watches[2];
 static int handle_pipe[2] = {-1, -1};
@@ -60,9 +58,10 @@ static bool deliver_one(enum cm_use use)
 
 static void on_readable(int fd, short what, void *arg)
 {
+    static uint64_t last_turns[2];
     enum cm_use use = arg == &watches[CM_FOR_LISTENER] ? CM_FOR_LISTENER : CM_FOR_CONNECTION;
 
-    for (int i = 0; i < EVENTS_PER_TURN && deliver_one(use); i++)
+    for (unsigned left = loop_batch(&last_turns[use]); left && deliver_one(use); left--)
         continue;
 }
 

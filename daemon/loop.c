@@ -1,12 +1,29 @@
 #include "loop.h"
 
+#define BATCH_MAX 64
+
 struct event_base *loop;
+static uint64_t turns;
 
 int loop_open(void)
 {
     loop = event_base_new();
     /* An event starts at the middle priority, which of two is the lower. */
     return loop ? event_base_priority_init(loop, 2) : -1;
+}
+
+void loop_turn(void)
+{
+    turns++;
+    event_base_loop(loop, EVLOOP_ONCE);
+}
+
+unsigned loop_batch(uint64_t *last_turn)
+{
+    bool has_backlog = *last_turn + 1 == turns;
+
+    *last_turn = turns;
+    return has_backlog ? BATCH_MAX : 1;
 }
 
 int loop_watch(struct event *event, int fd, bool urgent, event_callback_fn callback, void *arg)

@@ -10,6 +10,15 @@ extern struct event_base *loop;
 
 int loop_open(void);
 
+/* Waits for events, and runs their callbacks. */
+void loop_turn(void);
+
+/*
+ * How many items a descriptor's callback should take. One, unless it ran in the last turn as well:
+ * a lone item then costs no empty read, and a backlog is taken in batches. last_turn is its own.
+ */
+unsigned loop_batch(uint64_t *last_turn);
+
 /* An urgent descriptor is served before all others that are ready with it. */
 int loop_watch(struct event *event, int fd, bool urgent, event_callback_fn callback, void *arg);
 

@@ -132,7 +132,7 @@ static int start(struct failure *failure)
 
 static void turn(void)
 {
-    event_base_loop(loop, EVLOOP_ONCE);
+    loop_turn();
     workers_reap();
     clients_flush();
 }
