@@ -11,6 +11,7 @@
 #include "util/clock.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define RESOLVE_TIMEOUT_MS 10000
 
@@ -124,27 +125,6 @@ void active_on_address(struct conn *conn, struct cm_event *event)
         conn_fail(conn, &failure, NULL);
 }
 
-void active_on_route(struct conn *conn, struct cm_event *event)
-{
-    struct message message;
-    struct failure failure;
-
-    message_init(&message, MSG_RESOLVED, conn->record->id);
-    message.resolved.default_ord = policy_host(policy)->defaults[IRDORD_ORD];
-    if (recipe_place(conn, &message.resolved.place, &failure) < 0) {
-        conn_fail(conn, &failure, NULL);
-        return;
-    }
-    conn_enter(conn, CONN_RESOLVED, 0);
-    if (conn->attempt->is_hunch)
-        timer_start(&conn->timer, HUNCH_LIFE_MS);
-    else if (conn->attempt->is_prepared && recipe_is_infiniband(conn))
-        timer_start(&conn->timer, INFINIBAND_PATH_LIFE_MS);
-    else if (conn->attempt->is_prepared)
-        event_del(&conn->timer);
-    session_send(conn->session, &message);
-}
-
 void active_register_qp(struct conn *conn, const struct message *message)
 {
     struct failure failure;
@@ -184,7 +164,7 @@ static int send_request(struct conn *conn, const struct msg_connect *body, struc
                           &attempt->tuning, failure) < 0)
         return -1;
 
-    conn_enter(conn, CONN_CONNECTING, MAX(body->timeout_ms, 1));
+    conn_enter(conn, CONN_CONNECTING, attempt->has_early_connect ? 0 : MAX(body->timeout_ms, 1));
     if (conn->is_iwarp)
         return conn_call_blocking(conn, call_connect, failure);
 
@@ -192,12 +172,56 @@ static int send_request(struct conn *conn, const struct msg_connect *body, struc
     return rdma_connect(conn->id, &param) < 0 ? failure_system(failure, "rdma_connect", errno) : 0;
 }
 
-void active_connect(struct conn *conn, const struct message *message)
+static void connect_with(struct conn *conn, const struct msg_connect *body)
 {
     struct failure failure;
 
-    if (send_request(conn, &message->connect, &failure) < 0)
+    if (memcmp(&body->made_for, &conn->attempt->resolved, sizeof(body->made_for)) != 0)
+        active_again(conn, NULL);
+    else if (send_request(conn, body, &failure) < 0)
         conn_fail(conn, &failure, NULL);
+}
+
+bool active_can_connect_early(const struct conn *conn)
+{
+    return (conn->state == CONN_ADDRESS || conn->state == CONN_ROUTE) &&
+           !conn->attempt->is_prepared && !conn->attempt->has_early_connect;
+}
+
+void active_connect(struct conn *conn, const struct message *message)
+{
+    if (conn->state == CONN_RESOLVED) {
+        connect_with(conn, &message->connect);
+        return;
+    }
+    conn->attempt->early = message->connect;
+    conn->attempt->has_early_connect = true;
+}
+
+void active_on_route(struct conn *conn, struct cm_event *event)
+{
+    struct attempt *attempt = conn->attempt;
+    struct message message;
+    struct failure failure;
+
+    attempt->resolved.default_ord = policy_host(policy)->defaults[IRDORD_ORD];
+    if (recipe_place(conn, &attempt->resolved.place, &failure) < 0) {
+        conn_fail(conn, &failure, NULL);
+        return;
+    }
+    conn_enter(conn, CONN_RESOLVED, 0);
+    if (attempt->has_early_connect) {
+        connect_with(conn, &attempt->early);
+        return;
+    }
+    if (attempt->is_hunch)
+        timer_start(&conn->timer, HUNCH_LIFE_MS);
+    else if (attempt->is_prepared && recipe_is_infiniband(conn))
+        timer_start(&conn->timer, INFINIBAND_PATH_LIFE_MS);
+    else if (attempt->is_prepared)
+        event_del(&conn->timer);
+    message_init(&message, MSG_RESOLVED, conn->record->id)->resolved = attempt->resolved;
+    session_send(conn->session, &message);
 }
 
 void active_again(struct conn *conn, const struct decision *decision)

@@ -12,6 +12,9 @@ void active_register_qp(struct conn *conn, const struct message *message);
 void active_connect(struct conn *conn, const struct message *message);
 void active_ready(struct conn *conn, const struct message *message);
 
+/* Whether CONNECT may come now, and wait for the route. */
+bool active_can_connect_early(const struct conn *conn);
+
 void active_on_address(struct conn *conn, struct cm_event *event);
 void active_on_route(struct conn *conn, struct cm_event *event);
 void active_on_answer(struct conn *conn, struct cm_event *event);

@@ -119,7 +119,8 @@ int command_run(struct client *client, const struct message *message, int *passe
     case MSG_REGISTER_QP:
         return step(conn, CONN_RESOLVED, active_register_qp, message, failure);
     case MSG_CONNECT:
-        return step(conn, CONN_RESOLVED, active_connect, message, failure);
+        return step(conn, conn && active_can_connect_early(conn) ? conn->state : CONN_RESOLVED,
+                    active_connect, message, failure);
     case MSG_READY:
         return step(conn, CONN_REPLIED, active_ready, message, failure);
     case MSG_ACCEPT:

@@ -393,7 +393,8 @@ void conn_close(struct conn *conn, const struct failure *failure, const struct b
 {
     if (conn->state == CONN_CLOSING)
         return;
-    conn->owes_release = conn->is_iwarp && conn->attempt && conn->state != CONN_ESTABLISHED;
+    conn->owes_release = conn->attempt && conn->state != CONN_ESTABLISHED &&
+                         (conn->is_iwarp || conn->attempt->has_early_connect);
     announce(conn, failure, data);
     conn_end(conn);
 }

@@ -55,7 +55,12 @@ struct attempt {
     struct qp_name qp;
     struct payload payload; /* to send */
     uint64_t lent_to;       /* the id of the listener that may accept with qp, or 0 */
-    struct blob peer_data;  /* what the app of a lent QP has yet to be told */
+    struct msg_resolved resolved;
+    union {
+        struct blob peer_data;    /* what the app of a lent QP has yet to be told */
+        struct msg_connect early; /* came before the id was resolved */
+    };
+    bool has_early_connect;
     bool is_prepared;
     bool is_hunch;
     bool follows_bare_reject;

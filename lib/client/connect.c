@@ -7,7 +7,7 @@
 /* The daemon's word on a time-out names the stage, so it is given this long to come. */
 #define GRACE_NS (250 * NS_PER_MS)
 
-/* Tries that never left the host: a source port in use, or a prepared id gone stale. */
+/* Tries that never left the host: a source port in use, a stale id or a wrong guess at the route. */
 #define RESTARTS_MAX 16
 
 static uint32_t time_left_ms(const struct irdord_conn *conn)
@@ -15,22 +15,6 @@ static uint32_t time_left_ms(const struct irdord_conn *conn)
     uint64_t now = clock_now() + GRACE_NS;
 
     return conn->deadline <= now ? 1 : (uint32_t)((conn->deadline - now - 1) / NS_PER_MS + 1);
-}
-
-void connect_resolve(struct irdord_conn *conn)
-{
-    struct message message;
-    struct failure failure;
-
-    conn->state = CONN_RESOLVING;
-    if (conn_set_id(conn, 0, &failure) < 0) {
-        conn_end(conn, &failure);
-        return;
-    }
-    message_init(&message, MSG_RESOLVE, conn->id)->resolve =
-        (struct msg_resolve){conn->shape.source, conn->peer, conn->pool ? 0 : time_left_ms(conn),
-                             conn->pool && conn->pool == conn->ctx->hunch};
-    link_send(conn->ctx, &message, -1);
 }
 
 static int check_data(const struct irdord_conn *conn, struct failure *failure)
@@ -55,6 +39,7 @@ static void send_connect(struct irdord_conn *conn)
         conn_fail(conn, &failure);
         return;
     }
+    body->made_for = (struct msg_resolved){conn->place, conn->default_ord};
     body->wishes = conn->wishes;
     body->guess = conn->guess;
     body->timeout_ms = time_left_ms(conn);
@@ -66,10 +51,44 @@ static void send_connect(struct irdord_conn *conn)
     link_send(conn->ctx, &message, -1);
 }
 
+static void take_place(struct irdord_conn *conn, const struct msg_resolved *resolved)
+{
+    conn->place = resolved->place;
+    conn->default_ord = resolved->default_ord;
+}
+
+/*
+ * Where the route can be guessed, RESOLVE and CONNECT travel together and save two hops. A burst
+ * shares its hops anyway, and does better with its QPs made in one go.
+ */
+void connect_resolve(struct irdord_conn *conn)
+{
+    bool is_alone = conn->ctx->timed == conn && !conn->next;
+    const struct msg_resolved *guess =
+        is_alone && conn->ctx->link.is_welcome ? route_recall(conn) : NULL;
+    struct message message;
+    struct failure failure;
+
+    conn->state = CONN_RESOLVING;
+    if (guess)
+        take_place(conn, guess);
+    if (conn_set_id(conn, 0, &failure) < 0 || (guess && qp_make(conn, &failure) < 0)) {
+        route_forget(conn);
+        conn_end(conn, &failure);
+        return;
+    }
+    message_init(&message, MSG_RESOLVE, conn->id)->resolve =
+        (struct msg_resolve){conn->shape.source, conn->peer, conn->pool ? 0 : time_left_ms(conn),
+                             conn->pool && conn->pool == conn->ctx->hunch};
+    link_send(conn->ctx, &message, -1);
+    if (guess)
+        send_connect(conn);
+}
+
 void connect_on_resolved(struct irdord_conn *conn, const struct msg_resolved *body)
 {
-    conn->place = body->place;
-    conn->default_ord = body->default_ord;
+    route_remember(conn, body);
+    take_place(conn, body);
     conn->state = CONN_RESOLVED;
     if (conn->pool)
         warm_on_resolved(conn);
@@ -94,6 +113,8 @@ void connect_on_again(struct irdord_conn *conn, const struct msg_again *body)
         failure_detail(&failure, IRDORD_ERR_ADDRESS_IN_USE, "no free source port was found");
         conn_end(conn, &failure);
         return;
+    } else {
+        route_forget(conn);
     }
     connect_resolve(conn);
 }
@@ -143,8 +164,7 @@ static struct irdord_conn *start(struct irdord *ctx, const char *address,
     struct address peer;
 
     /* A prepared id may have been dropped, or the daemon restarted, since the last call. */
-    if (ctx->pools)
-        context_poll(ctx);
+    context_poll(ctx);
     conn = warm_take_connect(ctx, address, options);
     if (!conn && connect_parse_peer(&peer, address, &failure) < 0) {
         error_raise(&failure, NULL);

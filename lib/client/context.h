@@ -6,6 +6,7 @@
 
 #include "client/error.h"
 #include "client/link.h"
+#include "client/routes.h"
 
 #include <poll.h>
 #include <stdatomic.h>
@@ -43,6 +44,7 @@ struct irdord {
 
     struct irdord_event event;
     struct error event_error;
+    struct route routes[ROUTES_KEPT];
 };
 
 uint64_t deadline_after(int timeout_ms);

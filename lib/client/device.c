@@ -58,14 +58,21 @@ static void device_free(struct device *device)
     free(device);
 }
 
+struct device *device_find(const struct irdord *ctx, uint32_t index)
+{
+    struct device *device = ctx->devices;
+
+    while (device && (device->index != index || device->is_gone))
+        device = device->next;
+    return device;
+}
+
 struct device *device_get(struct irdord *ctx, uint32_t index, struct failure *failure)
 {
-    struct device *device;
+    struct device *device = device_find(ctx, index);
 
-    LL_FOREACH(ctx->devices, device)
-        if (device->index == index && !device->is_gone)
-            return device;
-
+    if (device)
+        return device;
     device = calloc(1, sizeof(*device));
     if (!device) {
         failure_system(failure, "calloc", ENOMEM);

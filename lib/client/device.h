@@ -23,6 +23,10 @@ struct device {
     bool was_announced;
 };
 
+/* One that is open and still there, or NULL. */
+struct device *device_find(const struct irdord *ctx, uint32_t index);
+
+/* The same, but opens it if need be. */
 struct device *device_get(struct irdord *ctx, uint32_t index, struct failure *failure);
 const char *device_name(const struct device *device);
 

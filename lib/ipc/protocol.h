@@ -131,7 +131,9 @@ struct msg_resolved {
     uint32_t default_ord;
 };
 
+/* It may follow RESOLVE at once. If the QP was made for another outcome, the answer is AGAIN. */
 struct msg_connect {
+    struct msg_resolved made_for;
     struct wishes wishes;
     struct qp_name qp;
     struct guess guess; /* from the last AGAIN */

@@ -12,7 +12,7 @@ static const struct {
     {MSG_HOLD_DEVICE, 2, 24},
     {MSG_RESOLVE, 3, 72},
     {MSG_REGISTER_QP, 4, 32},
-    {MSG_CONNECT, 5, 72},
+    {MSG_CONNECT, 5, 88},
     {MSG_READY, 6, 16},
     {MSG_LISTEN, 7, 64},
     {MSG_UNLISTEN, 8, 16},
