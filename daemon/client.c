@@ -4,6 +4,7 @@
 #include "history.h"
 #include "ipc/socket.h"
 #include "log.h"
+#include "notices.h"
 #include "queries.h"
 #include "service.h"
 #include "session.h"
@@ -52,6 +53,7 @@ static void client_free(struct client *client)
     }
     if (client->needs_flush)
         LL_DELETE2(to_flush, client, next_to_flush);
+    notices_forget(client);
     settings_forget(client);
     history_unsubscribe(client);
     event_del(&client->readable);
@@ -108,6 +110,9 @@ static bool take_packet(struct client *client)
     bool was_there = result > 0;
     bool has_gone = result < 0 && errno != EMSGSIZE;
 
+    /* Only now have all that were sent before this packet surely come. */
+    if (result != 0)
+        notices_collect();
     if (result < 0)
         failure_detail(&failure, IRDORD_ERR_PROTOCOL, "a packet has at most %d bytes", PACKET_SIZE);
     while (result > 0 && (result = packet_next(&packet, false, &message, &failure)) > 0)
@@ -163,6 +168,7 @@ int client_new(int fd, struct failure *failure)
         return -1;
     }
     client->fd = fd;
+    client->notices_fd = -1;
     event_assign(&client->writable, loop, fd, EV_WRITE, on_writable, client);
     user_count(client->user, USER_CLIENTS, 1);
     DL_APPEND(clients, client);

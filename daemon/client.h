@@ -21,6 +21,9 @@ struct client {
     bool ran_short; /* the daemon did, so it loses its socket and keeps its session */
     bool can_open_cm;
 
+    int notices_fd; /* or -1 */
+    uint64_t notices_due;
+
     /* A listing of connections, which goes out a slice at a time. */
     uint64_t listing_id;
     uint32_t listing_next; /* the next record, or 0 */

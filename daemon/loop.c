@@ -1,9 +1,12 @@
 #include "loop.h"
 
+#include "util/clock.h"
+
 #define BATCH_MAX 64
+#define NO_WAIT_NS (50 * NS_PER_US)
 
 struct event_base *loop;
-static uint64_t turns;
+static uint64_t turns, turn_began;
 
 int loop_open(void)
 {
@@ -15,12 +18,13 @@ int loop_open(void)
 void loop_turn(void)
 {
     turns++;
+    turn_began = clock_now();
     event_base_loop(loop, EVLOOP_ONCE);
 }
 
 unsigned loop_batch(uint64_t *last_turn)
 {
-    bool has_backlog = *last_turn + 1 == turns;
+    bool has_backlog = *last_turn + 1 == turns && clock_now() - turn_began < NO_WAIT_NS;
 
     *last_turn = turns;
     return has_backlog ? BATCH_MAX : 1;

@@ -14,8 +14,8 @@ int loop_open(void);
 void loop_turn(void);
 
 /*
- * How many items a descriptor's callback should take. One, unless it ran in the last turn as well:
- * a lone item then costs no empty read, and a backlog is taken in batches. last_turn is its own.
+ * How many items a descriptor's callback should take. One, unless it ran in the last turn and the
+ * loop has not had to wait since. So a lone item costs no empty read. last_turn is the caller's.
  */
 unsigned loop_batch(uint64_t *last_turn);
 

@@ -4,6 +4,7 @@
 #include "listener.h"
 #include "log.h"
 #include "netwatch.h"
+#include "notices.h"
 #include "server.h"
 #include "session.h"
 #include "settings.h"
@@ -111,7 +112,7 @@ static int start(struct failure *failure)
 
     if (socket_address(&address, socket_path, failure) < 0)
         return -1;
-    if (loop_open() < 0 || watch_signals() < 0 || workers_open() < 0 ||
+    if (loop_open() < 0 || watch_signals() < 0 || workers_open() < 0 || notices_open() < 0 ||
         service_open(&inheritance) < 0)
         return failure_system(failure, "setting up", errno);
     listeners_open();

@@ -2,6 +2,7 @@
 
 #include "devices.h"
 #include "negotiate.h"
+#include "notices.h"
 #include "session.h"
 
 static struct conn *find_or_make(struct session *session, const struct message *message,
@@ -78,33 +79,60 @@ static void keep_terms(struct terms *terms, const struct wishes *wishes)
     }
 }
 
-void own_id_decide(struct session *session, const struct message *message)
+static void move_on(struct conn *conn, const struct message *message,
+                    const struct decision *decision)
+{
+    bool is_last_step = message->type == MSG_ID_CONCLUDE || message->own_id.is_final;
+
+    if (decision->verdict == VERDICT_AGAIN && message->type == MSG_ID_JUDGE) {
+        conn_end(conn);
+    } else if (decision->verdict != VERDICT_AGREED) {
+        conn_close(conn, &decision->failure, NULL);
+    } else if (conn->state == CONN_NEW && is_last_step) {
+        conn_established(conn);
+    } else if (conn->state == CONN_NEW) {
+        conn->record->phase = PHASE_CONFIRMING;
+        notices_expect(conn->session->client);
+    }
+}
+
+/* One is sent again after a restart, or can come after its device has gone. */
+static void take_notice(struct conn *conn, const struct message *message)
+{
+    struct msg_id_decision out;
+
+    if (!conn || !conn->record->is_own_id || conn->state != CONN_NEW ||
+        message->type == MSG_ID_OFFER)
+        return;
+    conn->record->qp_number = message->own_id.qp_number;
+    if (message->type == MSG_ID_JUDGE) {
+        keep_terms(&conn->record->terms, &message->own_id.wishes);
+        conn_established(conn);
+    } else {
+        decide(conn, message, &out);
+        move_on(conn, message, &out.decision);
+    }
+}
+
+static void answer_question(struct session *session, const struct message *message)
 {
     struct message answer;
     struct msg_id_decision *out = &message_init(&answer, MSG_ID_DECISION, message->id)->id_decision;
     struct conn *conn = find_or_make(session, message, &out->decision.failure);
-    bool is_last_step = message->type == MSG_ID_CONCLUDE || message->own_id.is_final;
-    bool is_notice = message->own_id.is_notice;
 
     out->decision.verdict = VERDICT_REFUSED;
     out->decision.terms.plain = true;
-    if (conn && message->type == MSG_ID_JUDGE && is_notice && conn->charge.connections) {
-        keep_terms(&conn->record->terms, &message->own_id.wishes);
-        out->decision.verdict = VERDICT_AGREED;
-    } else if (conn) {
+    if (conn)
         decide(conn, message, out);
-    }
-    if (!is_notice)
-        session_send(session, &answer);
-    if (!conn)
-        return;
+    session_send(session, &answer);
+    if (conn)
+        move_on(conn, message, &out->decision);
+}
 
-    if (out->decision.verdict == VERDICT_AGAIN && message->type == MSG_ID_JUDGE)
-        conn_end(conn);
-    else if (out->decision.verdict != VERDICT_AGREED)
-        conn_close(conn, &out->decision.failure, NULL);
-    else if (conn->state == CONN_NEW && is_last_step)
-        conn_established(conn);
-    else if (conn->state == CONN_NEW)
-        conn->record->phase = PHASE_CONFIRMING;
+void own_id_decide(struct session *session, const struct message *message)
+{
+    if (message->own_id.is_notice)
+        take_notice(conn_find(session, message->id), message);
+    else
+        answer_question(session, message);
 }

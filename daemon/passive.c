@@ -4,6 +4,7 @@
 #include "history.h"
 #include "listener.h"
 #include "negotiate.h"
+#include "notices.h"
 #include "recipe.h"
 #include "session.h"
 #include "util/clock.h"
@@ -152,6 +153,7 @@ void passive_on_request(struct listener *listener, struct rdma_cm_id *id, struct
 {
     struct decision refusal = {.verdict = VERDICT_REFUSED};
 
+    notices_collect();
     if (listener && !listener->session)
         listener = NULL;
 

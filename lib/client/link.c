@@ -36,6 +36,25 @@ void link_send_bare(struct irdord *ctx, enum message_type type, uint64_t id)
     link_send(ctx, message_init(&message, type, id), -1);
 }
 
+bool link_notify(struct irdord *ctx, struct message *message)
+{
+    struct link *link = &ctx->link;
+
+    if (link->notices_fd >= 0 &&
+        socket_send(link->notices_fd, message, message_seal(message), -1) == 0)
+        return true;
+    link_send(ctx, message, -1);
+    link_flush(ctx);
+    return link->fd >= 0 && link->outbox.size == 0 && !link->has_lost_output;
+}
+
+static void set_notices_fd(struct link *link, int fd)
+{
+    if (link->notices_fd >= 0)
+        close(link->notices_fd);
+    link->notices_fd = fd;
+}
+
 static int watch(struct irdord *ctx, int operation, bool for_writing)
 {
     struct epoll_event event = {.events = EPOLLIN | (for_writing ? EPOLLOUT : 0),
@@ -57,6 +76,7 @@ static void drop_socket(struct irdord *ctx)
         shutdown(link->fd, SHUT_RDWR);
     }
     close(link->fd);
+    set_notices_fd(link, -1);
     outbox_clear(&link->outbox);
     link->fd = -1;
     link->is_welcome = link->has_lost_output = false;
@@ -143,8 +163,12 @@ static int receive_one(struct irdord *ctx)
     struct link *link = &ctx->link;
     struct message message;
     struct packet packet;
-    int result = link->fd < 0 ? 0 : socket_receive(link->fd, &packet, NULL);
+    int passed_fd = -1;
+    int result = link->fd < 0 ? 0 : socket_receive(link->fd, &packet, &passed_fd);
 
+    /* Only NOTICE_SOCKET comes with one. */
+    if (passed_fd >= 0)
+        set_notices_fd(link, passed_fd);
     if (result <= 0)
         return result;
     while ((result = packet_next(&packet, true, &message, &link->failure)) > 0) {

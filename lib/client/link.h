@@ -14,7 +14,8 @@ struct irdord;
 #define LINK_RETRY_MS 200
 
 struct link {
-    int fd; /* -1 while down */
+    int fd;         /* -1 while down */
+    int notices_fd; /* -1 until the daemon gives one */
     struct sockaddr_un address;
     struct outbox outbox;
     uint8_t token[16];
@@ -38,6 +39,9 @@ void link_close(struct irdord *ctx);
 /* Queues the message. While the link is down it is dropped, and resuming sets things right. */
 void link_send(struct irdord *ctx, struct message *message, int passed_fd);
 void link_send_bare(struct irdord *ctx, enum message_type type, uint64_t id);
+
+/* Sends at once, and if it can, without waking the daemon. False if the message may be lost. */
+bool link_notify(struct irdord *ctx, struct message *message);
 
 void link_flush(struct irdord *ctx);
 void link_receive(struct irdord *ctx);

@@ -11,6 +11,8 @@ struct own_id {
     struct payload received; /* the peer's request, for the second decision */
     struct payload to_send;
     struct msg_id_decision answer;
+    struct msg_own_id notice;
+    enum message_type notice_type; /* 0 until one has been sent */
     uint32_t qp_number;
     uint32_t asked_on; /* the link's generation */
     bool has_answer;
@@ -143,15 +145,28 @@ static int ask(struct irdord_conn *conn, struct message *question)
 /* Saves the wait for an answer. False if the daemon that was last asked may not get it. */
 static bool notify(struct irdord_conn *conn, struct message *question)
 {
-    const struct link *link = &conn->ctx->link;
+    struct own_id *own = conn->own_id;
 
-    if (link->fd < 0 || link->generation != conn->own_id->asked_on)
+    if (conn->ctx->link.generation != own->asked_on)
         return false;
     question->own_id.is_notice = true;
-    link_send(conn->ctx, question, -1);
+    if (link_notify(conn->ctx, question)) {
+        own->notice_type = question->type;
+        memcpy(&own->notice, &question->own_id, question->size - offsetof(struct message, own_id));
+    }
     question->own_id.is_notice = false;
-    link_flush(conn->ctx);
-    return link->outbox.size == 0 && !link->has_lost_output;
+    return own->notice_type;
+}
+
+void own_id_on_kept(struct irdord_conn *conn)
+{
+    struct own_id *own = conn->own_id;
+    struct message message;
+
+    if (!own->notice_type)
+        return;
+    message_init(&message, own->notice_type, conn->id)->own_id = own->notice;
+    link_send(conn->ctx, &message, -1);
 }
 
 static struct irdord_conn *adopt_id(struct irdord *ctx, struct rdma_cm_id *id,

@@ -5,6 +5,9 @@
 
 void own_id_on_message(struct irdord_conn *conn, const struct message *message);
 
+/* The last daemon may have died with the notice unread. */
+void own_id_on_kept(struct irdord_conn *conn);
+
 /* Whether conn is such an app's request that has not been answered. */
 /* Notices a restart. An app that owns its ids need not run the event loop, which would. */
 void own_id_catch_up(struct irdord *ctx);

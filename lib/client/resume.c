@@ -3,6 +3,7 @@
 #include "client/connect.h"
 #include "client/device.h"
 #include "client/listen.h"
+#include "client/own_id.h"
 #include "client/warm.h"
 
 #include <utlist.h>
@@ -79,8 +80,10 @@ void resume_on_kept(struct irdord *ctx, uint64_t id)
 {
     struct irdord_conn *conn = conn_find(ctx, id);
 
-    if (conn && conn->state == CONN_OWN_ID)
+    if (conn && conn->state == CONN_OWN_ID) {
+        own_id_on_kept(conn);
         return;
+    }
     if (!conn || !conn->is_in_doubt) {
         link_send_bare(ctx, MSG_CLOSE, id);
         return;

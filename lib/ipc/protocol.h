@@ -77,6 +77,7 @@ enum message_type {
     MSG_LIMIT_ROW,
     MSG_EXPLANATION,
     MSG_TEXT_ROW,
+    MSG_NOTICE_SOCKET, /* comes with a descriptor, on which to send each notice as one packet */
     MSG_TYPES,
 };
 

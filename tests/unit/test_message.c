@@ -56,6 +56,7 @@ static const struct {
     {MSG_LIMIT_ROW, 85, 104},
     {MSG_EXPLANATION, 86, 344},
     {MSG_TEXT_ROW, 87, 528},
+    {MSG_NOTICE_SOCKET, 88, 16},
 };
 
 static struct packet packet;
