@@ -15,6 +15,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE IRDORD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
     -Wundef -Wvla -Wwrite-strings -Wpointer-arith -Wno-unused-parameter)
+# Nothing of ours is meant to be interposed, so calls within a file may be inlined.
+add_compile_options(-fno-semantic-interposition)
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
 
 if(IRDORD_WERROR)

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define CLOSE_WAIT_MS 1000
+#define LONG_WAIT_MS 1000
 
 uint64_t deadline_after(int timeout_ms)
 {
@@ -40,7 +41,7 @@ static void clear_wake(struct irdord *ctx)
 }
 
 /* A timer that is set too early is harmless, so it is only ever brought forward. */
-static void arm_timer(struct irdord *ctx, uint64_t when)
+static bool arm_timer(struct irdord *ctx, uint64_t when)
 {
     struct itimerspec spec = {.it_value = {.tv_sec = (time_t)(when / NS_PER_S),
                                            .tv_nsec = (long)(MAX(when, 1) % NS_PER_S)}};
@@ -48,6 +49,7 @@ static void arm_timer(struct irdord *ctx, uint64_t when)
     if (when < ctx->timer_armed_for &&
         timerfd_settime(ctx->timer_fd, TFD_TIMER_ABSTIME, &spec, NULL) == 0)
         ctx->timer_armed_for = when;
+    return ctx->timer_armed_for <= when;
 }
 
 void context_leave(struct irdord *ctx)
@@ -110,8 +112,12 @@ static void do_chores(struct irdord *ctx)
 static void turn(struct irdord *ctx, uint64_t deadline, struct pollfd *more, size_t more_count)
 {
     struct pollfd all[3] = {{.fd = ctx->epoll_fd, .events = POLLIN}};
-    int timeout_ms = milliseconds_until(MIN(deadline, next_chore(ctx)));
+    uint64_t until = MIN(deadline, next_chore(ctx));
+    int timeout_ms = milliseconds_until(until);
 
+    /* A long wait seldom runs out, so one timer serves many. */
+    if (timeout_ms > LONG_WAIT_MS && arm_timer(ctx, until))
+        timeout_ms = -1;
     if (more_count) {
         memcpy(&all[1], more, more_count * sizeof(*more));
         if (poll(all, 1 + more_count, timeout_ms) > 0)

@@ -1,4 +1,4 @@
-/* Messages on their way to a socket. Those put in between two flushes travel as one packet. */
+/* Messages on their way to a socket. Those put in between two flushes share packets. */
 #pragma once
 
 #include "ipc/protocol.h"

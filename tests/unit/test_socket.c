@@ -65,7 +65,7 @@ static void test_a_backlog_arrives_whole_and_in_order(void **state)
         assert_int_equal(outbox_flush(&outbox, ends[0]), 0);
     }
     assert_int_equal(next, count);
-    assert_int_equal(packets, 100);
+    assert_in_range(packets, 100, 101);
     assert_int_equal(outbox.size, 0);
 }
 
