@@ -41,6 +41,7 @@ struct irdord {
     struct address last_peer; /* of a connect that was not prepared */
     uint64_t last_peer_until; /* when that stops being a reason for a hunch */
     uint64_t refill_at;
+    uint64_t busy_until; /* with a run of connections, which a refill would slow */
 
     struct irdord_event event;
     struct error event_error;

@@ -69,10 +69,15 @@ void pools_close_all(struct irdord *ctx)
         pool_close(pool);
 }
 
+/* Each connection adds to the wait, since those of a burst arrive in clumps with gaps between. */
 void warm_postpone(struct irdord *ctx)
 {
-    if (ctx->pools)
-        ctx->refill_at = deadline_after(ctx->timed ? QUIET_WHILE_CONNECTING_MS : QUIET_MS);
+    if (!ctx->pools)
+        return;
+
+    uint64_t now = clock_now(), latest = now + QUIET_WHILE_CONNECTING_MS * NS_PER_MS;
+    ctx->busy_until = MIN(MAX(ctx->busy_until, now) + QUIET_MS * NS_PER_MS, latest);
+    ctx->refill_at = ctx->timed ? latest : ctx->busy_until;
 }
 
 static void pool_pause(struct pool *pool, const struct failure *failure)
