@@ -1,7 +1,8 @@
 /*
- * An app that owns its id reports a certain outcome without waiting for an answer. Waking the daemon
- * would cost it more than the message does, so these notices have a socket of their own, which is
- * not watched while they are due. They are collected before anything that they could bear on.
+ * An app that owns its id reports a certain outcome without waiting for an answer. Waking the
+ * daemon would cost it more than the message does, so these notices have a socket of their own,
+ * which is not watched while they are due. They are collected before anything that they could bear
+ * on.
  */
 #pragma once
 

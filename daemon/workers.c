@@ -15,13 +15,14 @@
 #define IDLE_WORKERS_MAX 8
 #define STACK_SIZE ((size_t)512 * 1024)
 #define INTERRUPT_SIGNAL SIGUSR1
-#define INTERRUPT_AGAIN_MS 20
+#define NUDGE_MS 20
 
 struct worker {
     struct worker *prev, *next;
     pthread_t thread;
     sem_t wake;
-    struct job *job; /* NULL on waking means exit */
+    struct job *job;
+    bool is_dismissed;
 };
 
 struct errand {
@@ -33,50 +34,15 @@ struct errand {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct worker *idle, *busy;
 static unsigned idle_count;
+static struct job *waiting;
+static bool is_one_summoned; /* and has yet to look for a job */
 static _Atomic(struct job *) finished;
 
 static unsigned active_jobs;
 static int wake_fd = -1;
-static struct event wake_event, interrupt_timer;
+static struct event wake_event, nudge_timer;
 
-/* Returns whether the worker is still wanted. */
-static bool finish(struct worker *worker, bool can_wait)
-{
-    struct job *job = worker->job;
-
-    pthread_mutex_lock(&lock);
-    bool stays = idle_count < IDLE_WORKERS_MAX;
-    bool wakes_loop = !can_wait || job->is_interrupted;
-
-    worker->job = NULL;
-    job->worker = NULL;
-    job->next = finished;
-    finished = job;
-    DL_DELETE(busy, worker);
-    if (stays) {
-        DL_PREPEND(idle, worker);
-        idle_count++;
-    }
-    if (wakes_loop)
-        eventfd_write(wake_fd, 1);
-    pthread_mutex_unlock(&lock);
-    return stays;
-}
-
-static void *work(void *arg)
-{
-    struct worker *worker = arg;
-
-    do {
-        while (sem_wait(&worker->wake) < 0)
-            continue;
-        if (!worker->job)
-            return NULL;
-    } while (finish(worker, worker->job->run(worker->job)));
-    pthread_detach(pthread_self());
-    free(worker);
-    return NULL;
-}
+static void *work(void *arg);
 
 static struct worker *worker_new(void)
 {
@@ -100,38 +66,101 @@ static struct worker *worker_new(void)
 
 static struct worker *take_idle(void)
 {
-    pthread_mutex_lock(&lock);
     struct worker *worker = idle;
+
     if (worker) {
         DL_DELETE(idle, worker);
         idle_count--;
     }
-    pthread_mutex_unlock(&lock);
     return worker;
+}
+
+/* Sees to it that a worker is on its way to the waiting jobs. Gives up the lock. */
+static int summon_and_unlock(void)
+{
+    bool is_needed = waiting && !is_one_summoned;
+    struct worker *worker = is_needed ? take_idle() : NULL;
+
+    if (is_needed && !worker)
+        worker = worker_new();
+    is_one_summoned |= worker != NULL;
+    pthread_mutex_unlock(&lock);
+    if (worker)
+        sem_post(&worker->wake);
+    return is_needed && !worker ? -1 : 0;
+}
+
+/* The lock is held before and after. */
+static void run_next(struct worker *worker)
+{
+    struct job *job = waiting;
+
+    DL_DELETE(waiting, job);
+    worker->job = job;
+    DL_APPEND(busy, worker);
+    /* Without a thread for the rest, the loop tries again. */
+    if (summon_and_unlock() < 0)
+        eventfd_write(wake_fd, 1);
+
+    bool can_wait = job->run(job);
+
+    pthread_mutex_lock(&lock);
+    DL_DELETE(busy, worker);
+    job->has_run = true;
+    job->next = finished;
+    finished = job;
+    if (!can_wait || job->is_interrupted)
+        eventfd_write(wake_fd, 1);
+}
+
+static void *work(void *arg)
+{
+    struct worker *worker = arg;
+
+    for (bool stays = true; stays;) {
+        while (sem_wait(&worker->wake) < 0)
+            continue;
+        if (worker->is_dismissed)
+            return NULL;
+        pthread_mutex_lock(&lock);
+        is_one_summoned = false;
+        while (waiting)
+            run_next(worker);
+        stays = idle_count < IDLE_WORKERS_MAX;
+        if (stays) {
+            DL_PREPEND(idle, worker);
+            idle_count++;
+        }
+        pthread_mutex_unlock(&lock);
+    }
+    pthread_detach(pthread_self());
+    free(worker);
+    return NULL;
 }
 
 int job_start(struct job *job)
 {
-    struct worker *worker = take_idle();
+    job->is_interrupted = job->has_run = false;
+    pthread_mutex_lock(&lock);
+    /* With a worker at hand, summoning cannot fail. */
+    if (!is_one_summoned && !idle) {
+        struct worker *worker = worker_new();
 
-    if (!worker)
-        worker = worker_new();
-    if (!worker)
-        return -1;
+        if (!worker) {
+            pthread_mutex_unlock(&lock);
+            return -1;
+        }
+        DL_PREPEND(idle, worker);
+        idle_count++;
+    }
     active_jobs++;
     job->is_active = true;
-    job->is_interrupted = false;
-    job->worker = worker;
-    pthread_mutex_lock(&lock);
-    worker->job = job;
-    DL_APPEND(busy, worker);
-    pthread_mutex_unlock(&lock);
-    sem_post(&worker->wake);
-    return 0;
+    DL_APPEND(waiting, job);
+    return summon_and_unlock();
 }
 
 /* A signal that lands just before the call is lost, so it is sent until the job returns. */
-static void interrupt_again(int fd, short what, void *arg)
+static void nudge(int fd, short what, void *arg)
 {
     struct worker *worker;
 
@@ -139,23 +168,24 @@ static void interrupt_again(int fd, short what, void *arg)
     DL_FOREACH(busy, worker) {
         if (worker->job->is_interrupted) {
             pthread_kill(worker->thread, INTERRUPT_SIGNAL);
-            timer_ensure(&interrupt_timer, INTERRUPT_AGAIN_MS);
+            timer_ensure(&nudge_timer, NUDGE_MS);
         }
     }
-    pthread_mutex_unlock(&lock);
+    if (waiting)
+        timer_ensure(&nudge_timer, NUDGE_MS);
+    (void)summon_and_unlock();
 }
 
 void job_interrupt(struct job *job)
 {
     pthread_mutex_lock(&lock);
     job->is_interrupted = true;
-    /*
-     * A call that is making progress may finish: a TCP connect cut short can break a siw listener.
+    /* A call that is making progress may finish: a TCP connect cut short can break a siw listener.
      */
-    if (job->worker)
-        timer_ensure(&interrupt_timer, INTERRUPT_AGAIN_MS);
-    else
+    if (job->has_run)
         eventfd_write(wake_fd, 1);
+    else
+        timer_ensure(&nudge_timer, NUDGE_MS);
     pthread_mutex_unlock(&lock);
 }
 
@@ -224,6 +254,10 @@ static void on_wake(int fd, short what, void *arg)
     eventfd_t count;
 
     eventfd_read(fd, &count);
+    pthread_mutex_lock(&lock);
+    if (waiting && !is_one_summoned)
+        timer_ensure(&nudge_timer, NUDGE_MS);
+    pthread_mutex_unlock(&lock);
 }
 
 static void on_interrupt(int signal)
@@ -234,16 +268,19 @@ int workers_open(void)
 {
     /* No SA_RESTART: the signal exists to end a call. */
     sigaction(INTERRUPT_SIGNAL, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
-    timer_init(&interrupt_timer, interrupt_again, NULL);
+    timer_init(&nudge_timer, nudge, NULL);
     wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     return wake_fd < 0 ? -1 : loop_watch(&wake_event, wake_fd, false, on_wake, NULL);
 }
 
 void workers_close(void)
 {
+    pthread_mutex_lock(&lock);
     for (struct worker *worker; (worker = take_idle());) {
+        worker->is_dismissed = true;
         sem_post(&worker->wake);
         pthread_join(worker->thread, NULL);
         free(worker);
     }
+    pthread_mutex_unlock(&lock);
 }

@@ -1,6 +1,7 @@
 /*
- * Threads for calls that can block. Every job gets a thread at once, so none waits behind another.
- * A job's run() may read what its owner keeps alive for it, and writes only its result.
+ * Threads for calls that can block. A worker summons another before it starts a job with more
+ * behind it, so none waits for a call that blocks, and a run of quick calls needs few threads. A
+ * job's run() may read what its owner keeps alive for it, and writes only its result.
  */
 #pragma once
 
@@ -12,9 +13,9 @@ struct job {
     void (*done)(struct job *job); /* on the loop */
     bool is_active;                /* from job_start() until done() */
 
-    struct worker *worker;
-    struct job *next;
+    struct job *prev, *next;
     bool is_interrupted;
+    bool has_run;
 };
 
 int workers_open(void);

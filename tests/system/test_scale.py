@@ -65,11 +65,12 @@ def test_100000_cycles_leave_no_growth(transport, capsys):
         return ([memory_kib(host, daemon.pid) for host, daemon in running],
                 [descriptors(host, daemon.pid) for host, daemon in running])
 
-    memory_before, descriptors_before = after(2000)
+    # By then the heap has been as large as a burst makes it.
+    memory_before, descriptors_before = after(10000)
     memory, open_now = after(100000)
     with capsys.disabled():
         print(f"\n{transport.name}: {memory_before} KiB before, {memory} KiB after")
-    assert pick(client.count(), "established failed") == (102000, 0)
+    assert pick(client.count(), "established failed") == (110000, 0)
     assert open_now == descriptors_before
     # A leak of two bytes a cycle would be more than this.
     assert all(now - before <= 128 for now, before in zip(memory, memory_before))
