@@ -25,7 +25,9 @@ be NULL. The connect fails at the options' deadline, by default after 10 seconds
 *irdord_connect_start*() returns at once. An ESTABLISHED or an ENDED event
 follows; see *irdord_next_event*(3). Until ESTABLISHED the terms are not final,
 and the QP may be missing or be replaced. *irdord_conn_close*(3) cancels the
-connect.
+connect. Connects that are started less than a millisecond apart go to the daemon
+together, the last of them with the app's next call on the context. *irdord_fd*(3)
+is readable until then.
 
 Both calls block while a host name is looked up, and use its first address.
 

@@ -11,6 +11,8 @@
  */
 #define RESTARTS_MAX 16
 
+#define BURST_GAP_MS 1
+
 static uint32_t time_left_ms(const struct irdord_conn *conn)
 {
     uint64_t now = clock_now() + GRACE_NS;
@@ -157,7 +159,7 @@ int connect_parse_peer(struct address *peer, const char *text, struct failure *f
 }
 
 static struct irdord_conn *start(struct irdord *ctx, const char *address,
-                                 const struct irdord_options *options)
+                                 const struct irdord_options *options, bool is_in_burst)
 {
     uint64_t deadline = deadline_after((int)options->timeout_ms) + GRACE_NS;
     struct irdord_conn *conn;
@@ -165,7 +167,8 @@ static struct irdord_conn *start(struct irdord *ctx, const char *address,
     struct address peer;
 
     /* A prepared id may have been dropped, or the daemon restarted, since the last call. */
-    context_poll(ctx);
+    if (!is_in_burst)
+        context_poll(ctx);
     conn = warm_take_connect(ctx, address, options);
     if (!conn && connect_parse_peer(&peer, address, &failure) < 0) {
         error_raise(&failure, NULL);
@@ -196,8 +199,14 @@ struct irdord_conn *irdord_connect_start(struct irdord *ctx, const char *address
     if (context_enter(ctx) < 0)
         return NULL;
 
-    struct irdord_conn *conn = start(ctx, address, options_or_default(options));
-    context_leave(ctx);
+    bool is_in_burst = clock_now() < ctx->burst_until;
+    struct irdord_conn *conn = start(ctx, address, options_or_default(options), is_in_burst);
+
+    if (is_in_burst)
+        context_leave_unsent(ctx);
+    else
+        context_leave(ctx);
+    ctx->burst_until = deadline_after(BURST_GAP_MS);
     return conn;
 }
 
@@ -207,7 +216,7 @@ struct irdord_conn *irdord_connect(struct irdord *ctx, const char *address,
     if (context_enter(ctx) < 0)
         return NULL;
 
-    struct irdord_conn *conn = start(ctx, address, options_or_default(options));
+    struct irdord_conn *conn = start(ctx, address, options_or_default(options), false);
     if (conn && conn_await(conn) < 0) {
         irdord_conn_close(conn);
         return NULL;

@@ -16,6 +16,7 @@
 
 #define CLOSE_WAIT_MS 1000
 #define LONG_WAIT_MS 1000
+#define UNSENT_MAX (PACKET_SIZE / 2)
 
 uint64_t deadline_after(int timeout_ms)
 {
@@ -52,16 +53,32 @@ static bool arm_timer(struct irdord *ctx, uint64_t when)
     return ctx->timer_armed_for <= when;
 }
 
+static void update_fd(struct irdord *ctx, bool has_work)
+{
+    if (!ctx->is_polled)
+        return;
+    if (has_work && !ctx->wake_is_set)
+        ctx->wake_is_set = eventfd_write(ctx->wake_fd, 1) == 0;
+    arm_timer(ctx, next_chore(ctx));
+}
+
 void context_leave(struct irdord *ctx)
 {
     int saved = errno;
 
+    ctx->burst_until = 0;
     link_flush(ctx);
-    if (ctx->is_polled) {
-        if (events_are_waiting(ctx) && !ctx->wake_is_set)
-            ctx->wake_is_set = eventfd_write(ctx->wake_fd, 1) == 0;
-        arm_timer(ctx, next_chore(ctx));
-    }
+    update_fd(ctx, events_are_waiting(ctx));
+    errno = saved;
+}
+
+void context_leave_unsent(struct irdord *ctx)
+{
+    int saved = errno;
+
+    if (ctx->link.outbox.size >= UNSENT_MAX)
+        link_flush(ctx);
+    update_fd(ctx, true);
     errno = saved;
 }
 

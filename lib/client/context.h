@@ -34,6 +34,8 @@ struct irdord {
     struct irdord_conn *eventful;   /* with an event for the app */
     uint64_t next_deadline;         /* no deadline of a timed connection is earlier */
 
+    uint64_t burst_until; /* a connect that is started before then is part of a burst */
+
     struct irdord_listener *listeners;
     struct device *devices;
     struct pool *pools;
@@ -55,6 +57,9 @@ int context_enter(const struct irdord *ctx);
 
 /* Sends what is queued, and makes the app's descriptor tell the truth. Keeps errno. */
 void context_leave(struct irdord *ctx);
+
+/* The same, but a little may stay queued for the next call, which the descriptor asks for. */
+void context_leave_unsent(struct irdord *ctx);
 
 /* Takes in what has come, without waiting. */
 void context_poll(struct irdord *ctx);
