@@ -197,6 +197,7 @@ int main(int argc, char **argv)
 
     /* A stop and a restart look the same from here. On a stop, systemd drops what it holds. */
     service_stopping();
+    notices_collect();
     if (!service_keeps_state())
         end_everything();
     return EXIT_SUCCESS;
