@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from .errors import LabError
-from .settings import TIMEOUT
+from .settings import ICOUNT_CPU, TIMEOUT
 
 KERNEL_ARGUMENTS = [
-    "console=ttyS0", "quiet", "panic=-1", "mitigations=off", "init_on_alloc=0", "audit=0",
+    "console=ttyS0", "quiet", "panic=-1", "mitigations=off", "audit=0",
     "log_buf_len=8M", "printk.devkmsg=on", "cryptomgr.notests",
     # A guest that the host starves of CPU is not faulty.
     "nowatchdog", "no_timer_check", "tsc=reliable", "rcupdate.rcu_cpu_stall_suppress=1",
@@ -32,11 +32,12 @@ def _has_kvm() -> bool:
 
 
 def _processor(icount: bool) -> list[str]:
-    if _has_kvm() and not icount:
+    if icount:
+        return ["-accel", "tcg", "-cpu", ICOUNT_CPU, "-icount", "shift=0,sleep=off"]
+    if _has_kvm():
         return ["-accel", "kvm", "-cpu", "host"]
     # Newer models make libc and the kernel choose instructions that are slow to emulate.
-    emulated = ["-accel", "tcg", "-cpu", "Nehalem"]
-    return emulated + (["-icount", "shift=0,sleep=off"] if icount else [])
+    return ["-accel", "tcg", "-cpu", "Nehalem"]
 
 
 class Machine:
@@ -46,7 +47,8 @@ class Machine:
         self._console = directory / f"{name}.console"
         self.agent_socket, agent_end = socket.socketpair()
         monitor, monitor_end = socket.socketpair()
-        arguments = [*KERNEL_ARGUMENTS, f"hostname={name}", "LAB_INIT=systemd" if systemd else ""]
+        arguments = [*KERNEL_ARGUMENTS, f"hostname={name}", "LAB_INIT=systemd" if systemd else "",
+                     "" if icount else "init_on_alloc=0"]  # what is counted keeps Debian's default
         exchange = str(directory).replace(",", ",,")
         argv = [
             "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *_processor(icount),

@@ -8,6 +8,9 @@ CHECKOUT = LAB.parent.parent
 BUILD = Path(os.path.abspath(os.environ.get("IRDORD_BUILD") or CHECKOUT / "build-test"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "irdord"
 
+# QEMU's model of the CPU whose instructions are counted
+ICOUNT_CPU = os.environ.get("IRDORD_ICOUNT_CPU") or "max"
+
 # In seconds. Emulated guests may share a core with compilers and other labs.
 TIMEOUT = 90.0
 BOOT_TIMEOUT = 300.0

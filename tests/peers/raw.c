@@ -2,6 +2,7 @@
  * A client that does not keep to the protocol.
  *
  *   raw send PACKET...   each "hello", "close=ID", "zeros=SIZE" or hex; prints what comes back
+ *   raw notices DEVICE   makes one own-id offer, and sends a notice too many
  *   raw flood            asks and asks, and reads nothing, until the daemon takes no more
  *   raw sockets N        opens N sockets, and says how many were welcomed
  *
@@ -12,6 +13,7 @@
 #include "ipc/socket.h"
 
 #include <err.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,6 +87,26 @@ static void send_packets(char **packets)
         say("served", NULL);
 }
 
+static void send_notices(uint32_t device)
+{
+    struct message message;
+    struct packet packet;
+    int fd = dial(), notices = -1, proof = open(RDMA_CM_PATH, O_RDWR | O_CLOEXEC);
+
+    socket_send(fd, &message, message_seal(socket_hello(&message)), proof);
+    message_init(&message, MSG_ID_OFFER, 1)->own_id =
+        (struct msg_own_id){.wishes = wishes_default(), .device = device};
+    send_message(fd, &message);
+    while (notices < 0)
+        if (!is_ready(fd, POLLIN, WAIT_MS) || socket_receive(fd, &packet, &notices) < 0)
+            errx(1, "no socket for notices came");
+    message.type = MSG_ID_JUDGE;
+    message.own_id.is_notice = true;
+    send_message(notices, &message);
+    send_message(notices, &message);
+    await(fd, MSG_GOODBYE, true);
+}
+
 static void flood(void)
 {
     struct message message;
@@ -114,6 +136,10 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "send") == 0) {
         send_packets(argv + 2);
+        return 0;
+    }
+    if (argc > 2 && strcmp(argv[1], "notices") == 0) {
+        send_notices((uint32_t)strtoul(argv[2], NULL, 10));
         return 0;
     }
     if (argc > 2)

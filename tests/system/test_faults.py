@@ -57,9 +57,9 @@ def prepare(host: Host) -> None:
     host.cleanup.callback(host.sh, "rm -r /run/faults")
 
 
-def start_daemon(host: Host, side: str) -> None:
+def start_daemon(host: Host, side: str, **env: str) -> None:
     host.daemon(CONFIG, env={"FAULT_PLAN": PLAN, "FAULT_PARTY": f"daemon-{side}",
-                             "IRDORD_SOCKET": SOCKETS[side]}, program="irdordd-faults")
+                             "IRDORD_SOCKET": SOCKETS[side], **env}, program="irdordd-faults")
 
 
 def walk(host: Host, address: str, blow: str, victims: str, scenarios: str) -> Strikes:
@@ -129,6 +129,14 @@ def test_each_call_fails_in_turn(pair, scenarios):
     for strikes in on_both_transports(pair, with_daemons, "fail", EVERYONE, scenarios):
         assert {strike["party"] for strike in strikes} == set(EVERYONE.split(","))
         assert "system" in {strike["outcome"] for strike in strikes}
+
+
+@pytest.mark.soak
+def test_each_call_of_a_route_lookup_on_infiniband_fails_in_turn(roce):
+    prepare(roce.a)
+    for side in SOCKETS:
+        start_daemon(roce.a, side, FAKE_INFINIBAND="1")
+    assert "rdma_resolve_route" in calls_in(walk(roce.a, roce.addr_a, "fail", "daemon-a", "cold"))
 
 
 @pytest.mark.soak

@@ -126,6 +126,48 @@ def test_an_id_resolved_on_a_hunch_serves_the_next_connect_or_lapses(roce):
     until(lambda: cm_ids(roce.a) == count["established"] and prepared(roce.a) == 0)
 
 
+def test_a_qp_made_on_a_wrong_guess_is_made_again(transport):
+    daemon, _ = daemons(transport, "defaults = { ord = 2; };", "defaults = { ird = 64; };")
+    # To one port twice, there would be a hunch instead.
+    addresses = [listening(transport)[1] for _ in range(3)]
+    client = App(transport.a, "qp own; range send-queue 1 0")
+
+    def connect(address):
+        made = client.count()["qps_made"]
+        outcome = client.connect(address)
+        wasted = client.count()["qps_made"] - made - outcome["tries"]
+        return outcome["ord"], outcome["qp_send_queue"] >= outcome["ord"], wasted
+
+    assert connect(addresses[0]) == connect(addresses[1]) == (2, True, 0)
+    reload(transport.a, daemon, "defaults = { ord = 64; };")
+    assert connect(addresses[2]) == (64, True, 1)
+    assert connect(addresses[0]) == (64, True, 0)
+
+
+def test_a_connect_on_a_guess_can_time_out_and_be_cancelled_before_it_has_a_route(transport):
+    daemons(transport)
+    _, address = listening(transport)
+    client = App(transport.a, "qp own")
+    client.connect(address)
+    client.do("close")
+    until(lambda: cm_ids(transport.a) == 0)
+    neighbour = f"{transport.addr_b} dev {transport.netdev}"
+    mac = transport.b.read(f"/sys/class/net/{transport.netdev}/address").strip()
+    transport.a.cleanup.callback(transport.a.sh, f"ip neighbour replace {neighbour} lladdr {mac}")
+
+    def has_no_qps():
+        return client.count()["qps_made"] == client.count()["qps_destroyed"]
+
+    with transport.down(transport.b):
+        transport.a.sh(f"ip neighbour delete {neighbour}")
+        client.do(f"timeout 60000; start {transport.addr_b}:1 1")
+        assert not has_no_qps()
+        client.do("close")
+        until(has_no_qps, timeout=30)
+        refusal = client.do("timeout 500").refusal(f"{transport.addr_b}:2")
+        assert pick(refusal, "error stage") == ("timed-out", "address") and has_no_qps()
+
+
 @pytest.mark.parametrize("program", ["bench_rdmacm", "bench_irdord"])
 def test_the_benchmark_programs_run(roce, program):
     daemons(roce)

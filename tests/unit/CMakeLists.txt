@@ -25,6 +25,7 @@ unit_test(address irdord_util)
 unit_test(message irdord_ipc)
 unit_test(socket irdord_ipc)
 unit_test(records irdordd_records)
+unit_test(workers irdordd_loop -Wl,--wrap=pthread_create)
 
 unit_test(dump irdordctl_dump)
 unit_test(port irdordctl_text)

@@ -1,0 +1,159 @@
+#include "../../daemon/loop.h"
+#include "../../daemon/workers.h"
+#include "unit.h"
+#include "util/clock.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#define PATIENCE_NS (30 * NS_PER_S)
+#define STUCK 20 /* more than there are idle workers */
+
+static struct job stuck[STUCK], quick;
+static sem_t gate;
+static atomic_uint running, refusals;
+static atomic_bool has_no_threads;
+static pthread_t loop_thread;
+
+int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *arg);
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *arg);
+
+/* New threads can be held back, so that jobs pile up before any is taken. */
+static pthread_mutex_t starting_line = PTHREAD_MUTEX_INITIALIZER;
+static void *(*work)(void *);
+
+static void *start_late(void *arg)
+{
+    pthread_mutex_lock(&starting_line);
+    pthread_mutex_unlock(&starting_line);
+    return work(arg);
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *arg)
+{
+    if (has_no_threads) {
+        refusals++;
+        return EAGAIN;
+    }
+    if (!work)
+        work = run;
+    return __real_pthread_create(thread, attributes, start_late, arg);
+}
+
+static bool wait_at_gate(struct job *job)
+{
+    running++;
+    (void)sem_wait(&gate);
+    running--;
+    return false;
+}
+
+static bool do_nothing(struct job *job)
+{
+    return false;
+}
+
+static void on_done(struct job *job)
+{
+    assert_true(pthread_equal(pthread_self(), loop_thread));
+}
+
+static void on_tick(int fd, short what, void *arg)
+{
+}
+
+static void take_turn(uint64_t deadline)
+{
+    struct event tick;
+
+    assert_true(clock_now() < deadline);
+    timer_init(&tick, on_tick, NULL);
+    timer_start(&tick, 1);
+    loop_turn();
+    event_del(&tick);
+    workers_reap();
+}
+
+#define AWAIT(condition)                                               \
+    for (uint64_t deadline = clock_now() + PATIENCE_NS; !(condition);) \
+    take_turn(deadline)
+
+static int start(struct job *job, bool (*run)(struct job *))
+{
+    *job = (struct job){.run = run, .done = on_done};
+    return job_start(job);
+}
+
+/* Returns with the first worker still held back. */
+static void pile_up(void)
+{
+    pthread_mutex_lock(&starting_line);
+    for (int i = 0; i < STUCK; i++)
+        assert_int_equal(start(&stuck[i], wait_at_gate), 0);
+    assert_int_equal(start(&quick, do_nothing), 0);
+}
+
+static int finish_all(void **state)
+{
+    for (int i = 0; i < STUCK; i++)
+        if (stuck[i].is_active)
+            sem_post(&gate);
+    AWAIT(workers_are_idle());
+    workers_close();
+    return 0;
+}
+
+static void test_no_job_waits_behind_those_that_block(void **state)
+{
+    pile_up();
+    pthread_mutex_unlock(&starting_line);
+    AWAIT(!quick.is_active && running == STUCK);
+}
+
+static void test_waiting_jobs_get_threads_once_there_are_some_again(void **state)
+{
+    pile_up();
+    has_no_threads = true;
+    pthread_mutex_unlock(&starting_line);
+    AWAIT(refusals >= 2 && running == 1);
+    assert_true(quick.is_active);
+
+    struct job refused;
+    assert_int_equal(start(&refused, do_nothing), -1);
+    assert_int_equal(errno, EAGAIN);
+
+    has_no_threads = false;
+    AWAIT(!quick.is_active && running == STUCK);
+}
+
+static void test_a_job_that_is_interrupted_before_it_starts_ends_alone(void **state)
+{
+    pile_up();
+    job_interrupt(&stuck[STUCK - 1]);
+    /* Long enough for the first signal to find nobody to send it to. */
+    uint64_t later = clock_now() + 50 * NS_PER_MS;
+    AWAIT(clock_now() > later);
+    pthread_mutex_unlock(&starting_line);
+    AWAIT(!stuck[STUCK - 1].is_active && running == STUCK - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(test_no_job_waits_behind_those_that_block, finish_all),
+        cmocka_unit_test_teardown(test_waiting_jobs_get_threads_once_there_are_some_again,
+                                  finish_all),
+        cmocka_unit_test_teardown(test_a_job_that_is_interrupted_before_it_starts_ends_alone,
+                                  finish_all),
+    };
+
+    loop_thread = pthread_self();
+    if (sem_init(&gate, 0, 0) < 0 || loop_open() < 0 || workers_open() < 0)
+        return EXIT_FAILURE;
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
