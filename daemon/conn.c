@@ -139,6 +139,9 @@ static void on_timer(int fd, short what, void *arg)
         conn_abandon(conn);
     } else if (conn->state == CONN_RESOLVED && conn->attempt->is_prepared) {
         active_again(conn, NULL);
+    } else if (!(what & EV_TIMEOUT)) {
+        failure_system(&failure, "event_add", ENOMEM);
+        conn_fail(conn, &failure, NULL);
     } else {
         failure_timed_out(&failure, states[conn->state].stage);
         conn_fail(conn, &failure, NULL);

@@ -48,7 +48,7 @@ void timer_start(struct event *timer, uint32_t ms)
     struct timeval delay = {.tv_sec = ms / 1000, .tv_usec = ms % 1000 * 1000L};
 
     if (evtimer_add(timer, &delay) < 0)
-        event_active(timer, EV_TIMEOUT, 0);
+        event_active(timer, 0, 0);
 }
 
 void timer_ensure(struct event *timer, uint32_t ms)

@@ -24,7 +24,7 @@ int loop_watch(struct event *event, int fd, bool urgent, event_callback_fn callb
 
 void timer_init(struct event *timer, event_callback_fn callback, void *arg);
 
-/* With no memory to keep the time, the timer fires at once. */
+/* With no memory to keep the time, the timer fires at once, and without EV_TIMEOUT. */
 void timer_start(struct event *timer, uint32_t ms);
 
 /* The same, but a timer that is running keeps its time. */

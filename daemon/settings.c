@@ -24,6 +24,7 @@ struct reload {
     struct client *asker;
     uint64_t id;
     struct policy *policy;
+    bool ran_short;
     size_t finding_count;
     struct text_row findings[FINDINGS_MAX];
 };
@@ -121,6 +122,7 @@ static bool read_file(struct job *job)
     struct reload *reload = container_of(job, struct reload, job);
 
     reload->policy = config_load(config_path, note_finding, reload);
+    reload->ran_short = !reload->policy && errno == ENOMEM;
     if (reload->policy)
         keep_copy(reload->policy);
     return false;
@@ -168,7 +170,9 @@ static void apply(struct job *job)
     struct reload *reload = container_of(job, struct reload, job);
     struct failure outcome = {0};
 
-    if (!reload->policy)
+    if (reload->ran_short)
+        failure_system(&outcome, "reading the file", ENOMEM);
+    else if (!reload->policy)
         failure_detail(&outcome, IRDORD_ERR_INVALID, "the file has errors, and nothing changed");
     else if (put_in_force(reload->policy) < 0)
         failure_system(&outcome, "calloc", ENOMEM);

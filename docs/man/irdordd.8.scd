@@ -131,6 +131,18 @@ _/run/irdord/last-good.conf_
 *2*
 	Wrong usage.
 
+# EXAMPLES
+
+Try a configuration in a second daemon, beside the service:
+
+```
+a$ echo 'limits = { max_ord = 2; };' > trial.conf
+a$ irdordd --config trial.conf --socket /tmp/trial.sock &
+a$ IRDORD_SOCKET=/tmp/trial.sock irdordctl explain 192.0.2.2:7471
+```
+
+Each daemon keeps its own budgets.
+
 # SEE ALSO
 
 *irdord*(7), *irdord.conf*(5), *irdordctl*(8), *rdma_cm*(7)

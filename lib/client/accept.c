@@ -152,7 +152,6 @@ int irdord_reject(struct irdord_conn *conn, const void *data, size_t len)
         own_id_reject(conn, &failure, &reason.blob);
     if (conn->state != CONN_ENDED)
         conn_send_reject(conn->ctx, conn->id, &failure, &reason.blob);
-    conn->state = CONN_ENDED;
     irdord_conn_close(conn);
     return 0;
 }

@@ -46,26 +46,40 @@ static struct policy *build(const config_t *tree, struct diagnostics *diagnostic
     return policy;
 }
 
-struct policy *config_parse(const char *name, const char *text, size_t size,
-                            config_report_fn *report, void *arg)
+static struct policy *parse(const char *text, size_t size, struct diagnostics *diagnostics)
 {
-    struct diagnostics diagnostics = {.file = name, .report = report, .arg = arg};
     struct policy *policy = NULL;
     config_t tree;
 
     if (size > CONFIG_MAX_SIZE) {
-        diagnose_error(&diagnostics, 0, "the file is larger than %d MiB", CONFIG_MAX_SIZE >> 20);
+        diagnose_error(diagnostics, 0, "the file is larger than %d MiB", CONFIG_MAX_SIZE >> 20);
         return NULL;
     }
     config_init(&tree);
-    if (parse_tree(&tree, size ? text : "", size, &diagnostics) == 0)
-        policy = build(&tree, &diagnostics);
+    if (parse_tree(&tree, size ? text : "", size, diagnostics) == 0)
+        policy = build(&tree, diagnostics);
     config_destroy(&tree);
     return policy;
 }
 
+static struct policy *with_errno(struct policy *policy, const struct diagnostics *diagnostics)
+{
+    if (!policy)
+        errno = diagnostics->ran_short ? ENOMEM : EINVAL;
+    return policy;
+}
+
+struct policy *config_parse(const char *name, const char *text, size_t size,
+                            config_report_fn *report, void *arg)
+{
+    struct diagnostics diagnostics = {.file = name, .report = report, .arg = arg};
+
+    return with_errno(parse(text, size, &diagnostics), &diagnostics);
+}
+
 static int cannot_read(struct diagnostics *diagnostics)
 {
+    diagnostics->ran_short = errno == ENOMEM || errno == EMFILE || errno == ENFILE;
     return diagnose_error(diagnostics, 0, "cannot read the file: %s", strerror(errno));
 }
 
@@ -117,11 +131,11 @@ struct policy *config_load(const char *path, config_report_fn *report, void *arg
     int fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0) {
         cannot_read(&diagnostics);
-        return NULL;
+        return with_errno(NULL, &diagnostics);
     }
     if (read_all(fd, &text, &size, &diagnostics) == 0)
-        policy = config_parse(file, text, size, report, arg);
+        policy = parse(text, size, &diagnostics);
     close(fd);
     free(text);
-    return policy;
+    return with_errno(policy, &diagnostics);
 }

@@ -54,6 +54,7 @@ void diagnose_warning(struct diagnostics *diagnostics, unsigned line, const char
 
 int diagnose_no_memory(struct diagnostics *diagnostics)
 {
+    diagnostics->ran_short = true;
     return diagnose_error(diagnostics, 0, "out of memory");
 }
 

@@ -9,6 +9,7 @@ struct diagnostics {
     void *arg;
     unsigned errors;
     unsigned warnings;
+    bool ran_short;
 };
 
 /* A line of 0 blames the whole file. Neither allocates. diagnose_error() returns -1. */

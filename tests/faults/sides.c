@@ -25,6 +25,9 @@ void note_error(const struct irdord_error *error)
     if (error->code == IRDORD_OK || error->code == IRDORD_ERR_AGAIN || !error->errnum ||
         error->code == IRDORD_ERR_PROTOCOL)
         give_up("this names no cause: %s", error->message);
+    if (walk.blow == BLOW_FAIL &&
+        (error->code == IRDORD_ERR_INVALID || error->code == IRDORD_ERR_TIMED_OUT))
+        give_up("this names the wrong cause: %s", error->message);
     if (walk.blow == BLOW_KILL && walk.restarts && !error->retryable &&
         !(walk.scenario->outcome && strcmp(error->name, walk.scenario->outcome) == 0))
         give_up("a restart's error is not retryable: %s", error->message);

@@ -5,7 +5,6 @@ import struct
 
 import pytest
 
-from lab.faults import SANITIZER_ENVIRONMENT
 from support import daemons, listening, until
 
 pytestmark = pytest.mark.limits(b=(4, 128))
@@ -67,9 +66,7 @@ def test_the_block_client_explains_failed_reads_and_ends(transport):
 
 @pytest.mark.soak
 def test_the_block_server_lets_go_of_a_removed_device_and_serves_on_its_return(roce):
-    roce.a.daemon()
-    # librdmacm cannot free its PD on a device that has gone.
-    roce.b.daemon(env={"ASAN_OPTIONS": SANITIZER_ENVIRONMENT["ASAN_OPTIONS"] + ":detect_leaks=0"})
+    daemons(roce)
     server, address = block_server(roce)
     assert_copies(roce, address, 2)
 
