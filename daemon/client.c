@@ -99,8 +99,8 @@ static void see_off(struct client *client)
     client_free(client);
 }
 
-/* Returns whether there was one, and the client is still there. */
-static bool take_packet(struct client *client)
+/* Returns its size, or 0 if there was none or the client has gone. */
+static size_t take_packet(struct client *client)
 {
     static struct packet packet;
     struct message message;
@@ -124,7 +124,7 @@ static bool take_packet(struct client *client)
         see_off(client);
     else if (result < 0)
         hang_up(client, &failure);
-    return was_there && result == 0;
+    return was_there && result == 0 ? packet.size : 0;
 }
 
 static void on_readable(int fd, short what, void *arg)
@@ -132,8 +132,10 @@ static void on_readable(int fd, short what, void *arg)
     struct client *client = arg;
     unsigned left = loop_batch(&client->last_read_turn);
 
-    while (take_packet(client) && --left && !client_is_behind(client))
-        continue;
+    /* A turn is worth about one full packet, however it is cut up. */
+    for (size_t taken = 0, size; left && taken < PACKET_SIZE / 2; left--, taken += size)
+        if (!(size = take_packet(client)) || client_is_behind(client))
+            return;
 }
 
 static void flush_soon(struct client *client)

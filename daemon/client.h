@@ -22,7 +22,7 @@ struct client {
     bool can_open_cm;
 
     int notices_fd; /* or -1 */
-    uint64_t notices_due;
+    uint32_t notices_due;
 
     /* A listing of connections, which goes out a slice at a time. */
     uint64_t listing_id;

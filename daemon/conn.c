@@ -299,6 +299,7 @@ static void on_call_done(struct job *job)
 int conn_call_blocking(struct conn *conn, bool (*call)(struct job *), struct failure *failure)
 {
     conn->attempt->job = (struct job){.run = call, .done = on_call_done};
+    conn->attempt->job_errno = EINTR; /* if it is interrupted before it starts */
     if (job_start(&conn->attempt->job) < 0)
         return failure_system(failure, "pthread_create", errno);
     conn->awaits_event = conn->is_iwarp;

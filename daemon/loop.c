@@ -6,7 +6,7 @@
 #define NO_WAIT_NS (50 * NS_PER_US)
 
 struct event_base *loop;
-static uint64_t turns, turn_began;
+static uint64_t turns, turn_began, first_batch_at;
 
 int loop_open(void)
 {
@@ -19,13 +19,17 @@ void loop_turn(void)
 {
     turns++;
     turn_began = clock_now();
+    first_batch_at = 0;
     event_base_loop(loop, EVLOOP_ONCE);
 }
 
 unsigned loop_batch(uint64_t *last_turn)
 {
-    bool has_backlog = *last_turn + 1 == turns && clock_now() - turn_began < NO_WAIT_NS;
+    /* Settled by the turn's first caller, so that one's work does not pass for a wait. */
+    if (!first_batch_at)
+        first_batch_at = clock_now();
 
+    bool has_backlog = *last_turn + 1 == turns && first_batch_at - turn_began < NO_WAIT_NS;
     *last_turn = turns;
     return has_backlog ? BATCH_MAX : 1;
 }

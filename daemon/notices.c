@@ -3,12 +3,16 @@
 #include "client.h"
 #include "ipc/socket.h"
 #include "own_id.h"
+#include "session.h"
 
 #include <sys/epoll.h>
 #include <unistd.h>
 
 /* The longest that a notice waits when nothing else happens. */
 #define UNWATCHED_MS 50
+
+/* Notices that may still come for connections that the daemon has ended. */
+#define STRAYS_MAX 4096
 
 static int sockets = -1; /* an epoll set */
 static unsigned socket_count;
@@ -64,7 +68,8 @@ void notices_expect(struct client *client)
 {
     if (client->notices_fd < 0)
         give_socket(client);
-    client->notices_due++;
+    client->notices_due =
+        MIN(client->notices_due + 1, HASH_COUNT(client->session->conns) + STRAYS_MAX);
     event_del(&readable);
     timer_start(&watch_again, UNWATCHED_MS);
 }

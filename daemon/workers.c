@@ -94,6 +94,7 @@ static int summon_and_unlock(void)
 static void run_next(struct worker *worker)
 {
     struct job *job = waiting;
+    bool is_wanted = !job->is_interrupted;
 
     DL_DELETE(waiting, job);
     worker->job = job;
@@ -102,7 +103,7 @@ static void run_next(struct worker *worker)
     if (summon_and_unlock() < 0)
         eventfd_write(wake_fd, 1);
 
-    bool can_wait = job->run(job);
+    bool can_wait = is_wanted && job->run(job);
 
     pthread_mutex_lock(&lock);
     DL_DELETE(busy, worker);

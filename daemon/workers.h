@@ -28,7 +28,7 @@ bool workers_are_idle(void);
 /* Fails, with errno, if there is no thread to be had. */
 int job_start(struct job *job);
 
-/* Breaks the job's blocking call with EINTR, and has done() follow promptly. */
+/* Skips the job, or breaks its blocking call with EINTR, and has done() follow promptly. */
 void job_interrupt(struct job *job);
 
 /* For clean-up, which cannot be refused: without a thread it happens on the loop. */

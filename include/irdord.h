@@ -218,7 +218,7 @@ int irdord_options_set_warm(struct irdord_options *options, unsigned count);
 
 /*
  * Makes conn's QP on verbs and returns it, or NULL with errno. attr holds the clamped queue sizes;
- * leave the real ones in it. It may run before the peer is known, and again after a counter-offer.
+ * leave the real ones in it. It may run before the peer is known, and again for another try.
  * A callback may use irdord_conn_create_qp(), irdord_conn_init_qp(), and conn's getters and
  * setters.
  */

@@ -1,8 +1,11 @@
 #include "client/connect.h"
 
+#include "client/device.h"
 #include "client/qp.h"
 #include "client/warm.h"
 #include "util/clock.h"
+
+#include <utlist.h>
 
 /* The daemon's word on a time-out names the stage, so it is given this long to come. */
 #define GRACE_NS (250 * NS_PER_MS)
@@ -64,27 +67,39 @@ static void take_place(struct irdord_conn *conn, const struct msg_resolved *reso
  * Where the route can be guessed, RESOLVE and CONNECT travel together and save two hops. A burst
  * shares its hops anyway, and does better with its QPs made in one go.
  */
-void connect_resolve(struct irdord_conn *conn)
+static bool make_qp_on_a_guess(struct irdord_conn *conn)
 {
     bool is_alone = conn->ctx->timed == conn && !conn->next;
     const struct msg_resolved *guess =
         is_alone && conn->ctx->link.is_welcome ? route_recall(conn) : NULL;
+    struct failure ignored; /* it may not hold for the true route */
+
+    if (!guess)
+        return false;
+    take_place(conn, guess);
+    if (qp_make(conn, &ignored) == 0 && check_data(conn, &ignored) == 0)
+        return true;
+    qp_destroy(conn);
+    return false;
+}
+
+void connect_resolve(struct irdord_conn *conn)
+{
     struct message message;
     struct failure failure;
 
     conn->state = CONN_RESOLVING;
-    if (guess)
-        take_place(conn, guess);
-    if (conn_set_id(conn, 0, &failure) < 0 || (guess && qp_make(conn, &failure) < 0)) {
-        route_forget(conn);
+    if (conn_set_id(conn, 0, &failure) < 0) {
         conn_end(conn, &failure);
         return;
     }
+
+    bool has_qp = make_qp_on_a_guess(conn);
     message_init(&message, MSG_RESOLVE, conn->id)->resolve =
         (struct msg_resolve){conn->shape.source, conn->peer, conn->pool ? 0 : time_left_ms(conn),
                              conn->pool && conn->pool == conn->ctx->hunch};
     link_send(conn->ctx, &message, -1);
-    if (guess)
+    if (has_qp)
         send_connect(conn);
 }
 
@@ -141,6 +156,20 @@ void connect_on_reply(struct irdord_conn *conn, const struct msg_reply *body)
     conn->state = CONN_CONFIRMING;
     conn_enlist(conn, &conn->ctx->confirming);
     link_send_bare(conn->ctx, MSG_READY, conn->id);
+}
+
+/* The daemon ends the rest, but does not know a guessed device until the route is there. */
+void connect_lose_device(struct irdord *ctx, uint32_t device)
+{
+    struct irdord_conn *conn, *next;
+    struct failure failure;
+
+    DL_FOREACH_SAFE(ctx->timed, conn, next) {
+        if (conn->state == CONN_CONNECTING && conn->place.device == device) {
+            failure_detail(&failure, IRDORD_ERR_DEVICE_REMOVED, "%s", device_name(conn->device));
+            conn_fail(conn, &failure);
+        }
+    }
 }
 
 void connect_confirm_sent(struct irdord *ctx)

@@ -16,6 +16,7 @@
 
 #define CLOSE_WAIT_MS 1000
 #define LONG_WAIT_MS 1000
+#define POLL_PACKETS_MAX 512 /* more than a socket holds */
 #define UNSENT_MAX (PACKET_SIZE / 2)
 
 uint64_t deadline_after(int timeout_ms)
@@ -91,11 +92,13 @@ static int milliseconds_until(uint64_t when)
     return when <= now ? 0 : (int)MIN((when - now + NS_PER_MS - 1) / NS_PER_MS, INT_MAX);
 }
 
-static void take_in(struct irdord *ctx, int timeout_ms)
+/* Returns whether the socket had anything. */
+static bool take_in(struct irdord *ctx, int timeout_ms)
 {
     struct epoll_event ready[3];
     int count = epoll_wait(ctx->epoll_fd, ready, ARRAY_SIZE(ready), timeout_ms);
     uint64_t expirations;
+    bool has_received = false;
 
     for (int i = 0; i < count; i++) {
         if (ready[i].data.fd == ctx->wake_fd) {
@@ -105,13 +108,17 @@ static void take_in(struct irdord *ctx, int timeout_ms)
                 ctx->timer_armed_for = NEVER;
         } else {
             link_receive(ctx);
+            has_received = true;
         }
     }
+    return has_received;
 }
 
+/* A restart shows only behind the last daemon's last packet. */
 void context_poll(struct irdord *ctx)
 {
-    take_in(ctx, 0);
+    for (int i = 0; i < POLL_PACKETS_MAX && take_in(ctx, 0); i++)
+        continue;
 }
 
 static void do_chores(struct irdord *ctx)

@@ -1,5 +1,6 @@
 #include "client/device.h"
 
+#include "client/connect.h"
 #include "client/cq.h"
 #include "client/warm.h"
 #include "core/features.h"
@@ -112,6 +113,7 @@ void devices_forget_holds(struct irdord *ctx)
 
 void device_on_gone(struct irdord *ctx, uint32_t index)
 {
+    connect_lose_device(ctx, index);
     warm_lose_device(ctx, index);
     for (struct device *device = ctx->devices; device; device = device->next)
         device->is_gone |= device->index == index;

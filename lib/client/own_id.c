@@ -152,7 +152,7 @@ static bool notify(struct irdord_conn *conn, struct message *question)
     question->own_id.is_notice = true;
     if (link_notify(conn->ctx, question)) {
         own->notice_type = question->type;
-        memcpy(&own->notice, &question->own_id, question->size - offsetof(struct message, own_id));
+        own->notice = question->own_id;
     }
     question->own_id.is_notice = false;
     return own->notice_type;

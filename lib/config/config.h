@@ -20,9 +20,9 @@
 typedef void config_report_fn(bool is_error, const char *message, void *arg);
 
 /*
- * Returns NULL after reporting at least one error, with errno ENOMEM for a shortage and else EINVAL.
- * A NULL path means CONFIG_DEFAULT_PATH, and then no file means the defaults. Can block, on the file
- * and on user lookups; safe on any thread.
+ * Returns NULL after reporting at least one error, with errno ENOMEM for a shortage and else
+ * EINVAL. A NULL path means CONFIG_DEFAULT_PATH, and then no file means the defaults. Can block, on
+ * the file and on user lookups; safe on any thread.
  */
 struct policy *config_load(const char *path, config_report_fn *report, void *arg);
 

@@ -184,6 +184,8 @@ static void read_account(struct reader *reader, const struct field *field)
     int error = is_group ? account_find(true, name, &id) : find_user(reader, name, &id);
     if (error == ENOENT) {
         diagnose_error(reader->diagnostics, field->line, "unknown %s \"%.64s\"", kind, name);
+    } else if (error == ENOMEM) {
+        diagnose_no_memory(reader->diagnostics);
     } else if (error) {
         diagnose_error(reader->diagnostics, field->line, "cannot look up the %s \"%.64s\": %s",
                        kind, name, strerror(error));

@@ -81,6 +81,21 @@ def test_a_connect_in_flight_fails_as_retryable(transport):
     until(lambda: cm_ids(transport.a) == 0)
 
 
+def test_a_restart_behind_unread_messages_does_not_fail_the_next_connect(roce):
+    (service, _), server, client, address = connected(roce, 0)
+    other_server, other_address = listening(roce)
+    client.connect(other_address)
+
+    # The command is waiting before the ending is, so the app takes it first.
+    client.process.signal(signal.SIGSTOP)
+    client.process.send(f"connect {address}")
+    other_server.do("close")
+    until(lambda: not ctl(roce.a, "connections"))
+    kill_service(roce.a)
+    client.process.signal(signal.SIGCONT)
+    assert client.next("established", "failed")["event"] == "established"
+
+
 def test_a_slip_in_the_config_costs_a_restart_nothing(roce):
     (service, _), server, client, address = connected(roce, 1, "limits = { max_ord = 2; };")
     roce.a.write(service.config_path, "limits = { max_ord = ; };")

@@ -144,7 +144,7 @@ def test_a_qp_made_on_a_wrong_guess_is_made_again(transport):
     assert connect(addresses[0]) == (64, True, 0)
 
 
-def test_a_connect_on_a_guess_can_time_out_and_be_cancelled_before_it_has_a_route(transport):
+def test_a_connect_on_a_guess_can_end_in_any_way_before_it_has_a_route(transport):
     daemons(transport)
     _, address = listening(transport)
     client = App(transport.a, "qp own")
@@ -166,6 +166,10 @@ def test_a_connect_on_a_guess_can_time_out_and_be_cancelled_before_it_has_a_rout
         until(has_no_qps, timeout=30)
         refusal = client.do("timeout 500").refusal(f"{transport.addr_b}:2")
         assert pick(refusal, "error stage") == ("timed-out", "address") and has_no_qps()
+
+        client.do(f"timeout 600000; start {transport.addr_b}:3 1")
+        transport.remove_device(transport.a)  # waits for the app's descriptor
+        assert client.next("failed")["error"] == "device-removed" and has_no_qps()
 
 
 @pytest.mark.parametrize("program", ["bench_rdmacm", "bench_irdord"])

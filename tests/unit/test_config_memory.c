@@ -1,6 +1,8 @@
 /* Fails each of our allocations in turn. The sanitizer finds what a failure leaks. */
 #include "test_config_support.h"
 
+#include <errno.h>
+
 #define WRAP(name, parameters, arguments)                                \
     void *__real_##name parameters;                                      \
     void *__wrap_##name parameters;                                      \
@@ -33,6 +35,7 @@ static void fail_each(struct policy *(*read)(const char *), const char *text)
     for (doomed = 1; doomed <= count; doomed++) {
         allocations = 0;
         assert_null(read(text));
+        assert_int_equal(errno, ENOMEM);
         assert_said(" memory");
     }
     doomed = 0;

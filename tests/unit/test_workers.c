@@ -13,7 +13,7 @@
 
 static struct job stuck[STUCK], quick;
 static sem_t gate;
-static atomic_uint running, refusals;
+static atomic_uint started, running, refusals;
 static atomic_bool has_no_threads;
 static pthread_t loop_thread;
 
@@ -47,6 +47,7 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 
 static bool wait_at_gate(struct job *job)
 {
+    started++;
     running++;
     (void)sem_wait(&gate);
     running--;
@@ -131,15 +132,17 @@ static void test_waiting_jobs_get_threads_once_there_are_some_again(void **state
     AWAIT(!quick.is_active && running == STUCK);
 }
 
-static void test_a_job_that_is_interrupted_before_it_starts_ends_alone(void **state)
+static void test_an_interrupted_job_is_skipped_or_broken_off(void **state)
 {
+    started = 0;
     pile_up();
-    job_interrupt(&stuck[STUCK - 1]);
-    /* Long enough for the first signal to find nobody to send it to. */
-    uint64_t later = clock_now() + 50 * NS_PER_MS;
-    AWAIT(clock_now() > later);
+    job_interrupt(&stuck[0]);
     pthread_mutex_unlock(&starting_line);
-    AWAIT(!stuck[STUCK - 1].is_active && running == STUCK - 1);
+    AWAIT(!stuck[0].is_active && running == STUCK - 1);
+    assert_int_equal(started, STUCK - 1);
+
+    job_interrupt(&stuck[1]);
+    AWAIT(!stuck[1].is_active && running == STUCK - 2);
 }
 
 int main(void)
@@ -148,8 +151,7 @@ int main(void)
         cmocka_unit_test_teardown(test_no_job_waits_behind_those_that_block, finish_all),
         cmocka_unit_test_teardown(test_waiting_jobs_get_threads_once_there_are_some_again,
                                   finish_all),
-        cmocka_unit_test_teardown(test_a_job_that_is_interrupted_before_it_starts_ends_alone,
-                                  finish_all),
+        cmocka_unit_test_teardown(test_an_interrupted_job_is_skipped_or_broken_off, finish_all),
     };
 
     loop_thread = pthread_self();
