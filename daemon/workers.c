@@ -98,7 +98,7 @@ static void run_next(struct worker *worker)
 
     DL_DELETE(waiting, job);
     worker->job = job;
-    DL_APPEND(busy, worker);
+    DL_PREPEND(busy, worker);
     /* Without a thread for the rest, the loop tries again. */
     if (summon_and_unlock() < 0)
         eventfd_write(wake_fd, 1);

@@ -17,6 +17,7 @@
 #include "app.h"
 
 #include "core/failure.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -330,8 +331,12 @@ static void loop(void)
     epoll_ctl(epoll, EPOLL_CTL_ADD, STDIN_FILENO, &ready);
     ready.data.u32 = 1;
     epoll_ctl(epoll, EPOLL_CTL_ADD, irdord_fd(ctx), &ready);
-    for (;;) {
-        if (epoll_wait(epoll, &ready, 1, keeps_reading || *churn_address ? 0 : -1) == 1) {
+    /* Reading leaves most of the guest's one CPU to a daemon that is starting. */
+    for (int rest_ms = 0;;) {
+        int count = epoll_wait(epoll, &ready, 1, keeps_reading || *churn_address ? rest_ms : -1);
+        uint64_t start = clock_now();
+
+        if (count == 1) {
             if (ready.data.u32)
                 take_events();
             else if (!take_line())
@@ -342,6 +347,8 @@ static void loop(void)
         } else if (*churn_address) {
             connect_once(churn_address, false);
         }
+        if (keeps_reading && count != 1)
+            rest_ms = (int)(3 * (clock_now() - start) / NS_PER_MS);
     }
 }
 

@@ -159,7 +159,7 @@ def survive_kills(link, connections, kills):
     link.a.service(QUOTA), link.b.service(QUOTA)
     small = "quiet; shared-cq; range send-queue 16 0; range recv-queue 1 0; timeout 600000"
     server, address = listening(link, f"{small}; qp exposing; auto-accept")
-    # These two never rest, and must leave the guest's one CPU to a daemon that is starting.
+    # These two keep going, and must leave the guest's one CPU to a daemon that is starting.
     humble = ("nice", "-n", "10", "app")
     reader = App(link.a, small, program=humble)
     for batch in range(0, connections, 50):
@@ -181,7 +181,7 @@ def survive_kills(link, connections, kills):
         assert ledger_is_exact(host)
 
     count = reader.count()
-    assert pick(count, "live ended bad_reads") == (connections, 0, 0) and count["rounds"] > 0
+    assert pick(count, "live ended bad_reads") == (connections, 0, 0) and count["rounds"] > kills
     assert pick(server.count(), "live ended") == (connections, 0)
     assert churner.count()["lasting_failures"] == 0 < churner.count()["established"]
     until(lambda: churn_server.count()["live"] == 0)
@@ -192,7 +192,7 @@ def test_random_kills_under_churn_lose_nothing(transport):
     survive_kills(transport, connections=20, kills=5)
 
 
-@pytest.mark.soak
+@pytest.mark.scale
 def test_100_random_kills_with_1000_connections_reading(transport):
     survive_kills(transport, connections=1000, kills=100)
 
