@@ -181,8 +181,7 @@ void job_interrupt(struct job *job)
 {
     pthread_mutex_lock(&lock);
     job->is_interrupted = true;
-    /* A call that is making progress may finish: a TCP connect cut short can break a siw listener.
-     */
+    /* A call may finish first: a TCP connect cut short can break a siw listener. */
     if (job->has_run)
         eventfd_write(wake_fd, 1);
     else

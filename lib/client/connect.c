@@ -10,8 +10,7 @@
 /* The daemon's word on a time-out names the stage, so it is given this long to come. */
 #define GRACE_NS (250 * NS_PER_MS)
 
-/* Tries that never left the host: a source port in use, a stale id or a wrong guess at the route.
- */
+/* Tries that never left the host: a source port in use, a stale id or a wrong guess. */
 #define RESTARTS_MAX 16
 
 #define BURST_GAP_MS 1

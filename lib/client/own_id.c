@@ -269,8 +269,7 @@ static void reject(const struct own_id *own)
     errno = saved;
 }
 
-/* A trailer's terms need only lie within the offer, which this host's limits have shaped already.
- */
+/* A trailer's terms need only lie within the offer, which this host's limits have shaped. */
 static bool conclude_alone(struct irdord_conn *conn, struct message *question)
 {
     const struct msg_own_id *body = &question->own_id;

@@ -206,8 +206,7 @@ int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
     return messenger && channel ? real()->rdma_migrate_id(messenger, channel) : 0;
 }
 
-/* Destroying the messenger waits, as for any event of the id's, until its reject is acknowledged.
- */
+/* Destroying the messenger waits, like any id's destroy, until its reject is acknowledged. */
 static void forget(const struct rdma_cm_id *id)
 {
     if (!state_lock())

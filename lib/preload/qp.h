@@ -1,5 +1,4 @@
-/* Keeps QPs on IB and RoCE to the terms. On iWARP the driver takes the depths from the conn_param.
- */
+/* Keeps QPs on IB and RoCE to the terms. On iWARP the driver takes them from the conn_param. */
 #pragma once
 
 #include "preload/state.h"

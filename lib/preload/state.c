@@ -167,8 +167,7 @@ static void in_parent(void)
         state_unlock();
 }
 
-/* The kernel denies a child its parent's ids, so it starts afresh. The charges stay the parent's.
- */
+/* The kernel denies a child its parent's ids, so it starts afresh. The parent keeps its charges. */
 static void in_child(void)
 {
     if (!locked_for_fork)
