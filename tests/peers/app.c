@@ -29,6 +29,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#define REST_STEP_MS 20
+
 #define IS(name) (strcmp(words[0], name) == 0)
 
 struct irdord *ctx;
@@ -332,23 +334,25 @@ static void loop(void)
     ready.data.u32 = 1;
     epoll_ctl(epoll, EPOLL_CTL_ADD, irdord_fd(ctx), &ready);
     /* Reading leaves most of the guest's one CPU to a daemon that is starting. */
-    for (int rest_ms = 0;;) {
-        int count = epoll_wait(epoll, &ready, 1, keeps_reading || *churn_address ? rest_ms : -1);
-        uint64_t start = clock_now();
+    for (uint64_t rests_until = 0;;) {
+        int timeout_ms = !keeps_reading && !*churn_address ? -1
+                         : clock_now() < rests_until       ? REST_STEP_MS
+                                                           : 0;
 
-        if (count == 1) {
+        if (epoll_wait(epoll, &ready, 1, timeout_ms) == 1) {
             if (ready.data.u32)
                 take_events();
             else if (!take_line())
                 return;
-        } else if (keeps_reading) {
+        } else if (keeps_reading && timeout_ms == 0) {
+            uint64_t start = clock_now();
+
             bad_reads += verbs_exercise("read", 1, true);
             rounds++;
+            rests_until = clock_now() + 2 * (clock_now() - start);
         } else if (*churn_address) {
             connect_once(churn_address, false);
         }
-        if (keeps_reading && count != 1)
-            rest_ms = (int)(3 * (clock_now() - start) / NS_PER_MS);
     }
 }
 

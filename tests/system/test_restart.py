@@ -172,6 +172,7 @@ def survive_kills(link, connections, kills):
     chance = random.Random(7)
     for _ in range(kills):
         host = chance.choice([link.a, link.b])
+        rounds = reader.count()["rounds"]
         churner.do(f"keep-churning {churn_address}")
         # Now and then a second kill follows while the next daemon starts, or adopts.
         kill_service(host, after=chance.uniform(0, 0.3),
@@ -179,9 +180,9 @@ def survive_kills(link, connections, kills):
         churner.do("rest")
         until(lambda: len(ctl(host, "connections", "--all")) == connections)
         assert ledger_is_exact(host)
+        until(lambda: reader.count()["rounds"] > rounds)
 
-    count = reader.count()
-    assert pick(count, "live ended bad_reads") == (connections, 0, 0) and count["rounds"] > kills
+    assert pick(reader.count(), "live ended bad_reads") == (connections, 0, 0)
     assert pick(server.count(), "live ended") == (connections, 0)
     assert churner.count()["lasting_failures"] == 0 < churner.count()["established"]
     until(lambda: churn_server.count()["live"] == 0)
