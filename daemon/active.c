@@ -21,7 +21,7 @@
 /* A subnet manager can move a peer without a word to this host. */
 #define INFINIBAND_PATH_LIFE_MS 30000
 
-static struct attempt *prepared;
+static struct attempt *prepared, *hunches;
 
 static int unresolved(struct failure *failure, int error)
 {
@@ -56,7 +56,7 @@ static int resolve_address(struct conn *conn, const struct msg_resolve *body,
     if (conn_count_as(conn, is_prepared ? USER_PREPARED : USER_PENDING, failure) < 0)
         return -1;
     if (is_prepared)
-        conn_enlist(conn, &prepared);
+        conn_enlist(conn, conn->attempt->is_hunch ? &hunches : &prepared);
 
     conn->id = cm_create_id(CM_FOR_CONNECTION, conn, failure);
     if (!conn->id || cm_keep(conn->id, &conn->record->handle, failure) < 0)
@@ -327,4 +327,17 @@ void active_drop_prepared(void)
 {
     while (prepared)
         active_again(prepared->conn, NULL);
+    while (hunches)
+        active_again(hunches->conn, NULL);
+}
+
+bool active_drop_hunch(const struct user *user)
+{
+    struct attempt *attempt = hunches;
+
+    while (attempt && attempt->conn->session->user != user)
+        attempt = attempt->next;
+    if (attempt)
+        active_again(attempt->conn, NULL);
+    return attempt;
 }

@@ -6,6 +6,8 @@
 
 #include "conn.h"
 
+struct user;
+
 /* The app's messages. */
 void active_resolve(struct session *session, const struct message *message);
 void active_register_qp(struct conn *conn, const struct message *message);
@@ -25,3 +27,6 @@ void active_again(struct conn *conn, const struct decision *decision);
 
 /* After a change of route, address, link or rule. */
 void active_drop_prepared(void);
+
+/* Returns whether the user had one. */
+bool active_drop_hunch(const struct user *user);

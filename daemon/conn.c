@@ -69,13 +69,22 @@ void conn_enter(struct conn *conn, enum conn_state state, uint32_t timeout_ms)
         timer_start(&conn->timer, timeout_ms);
 }
 
+/* An id that nobody asked for must not be the reason for a refusal. */
+static int make_room(const struct user *user, enum user_limit limit, struct failure *failure)
+{
+    while (user_check(user, limit, failure) < 0)
+        if ((limit != USER_CONNECTIONS && limit != USER_PREPARED) || !active_drop_hunch(user))
+            return -1;
+    return 0;
+}
+
 int conn_count_as(struct conn *conn, enum user_limit limit, struct failure *failure)
 {
     struct user *user = conn->session->user;
 
     if (limit == conn->counted_as)
         return 0;
-    if (limit != USER_LIMITS && user_check(user, limit, failure) < 0)
+    if (limit != USER_LIMITS && make_room(user, limit, failure) < 0)
         return -1;
     if (conn->counted_as != USER_LIMITS)
         user_count(user, conn->counted_as, -1);
@@ -178,7 +187,7 @@ static uint64_t next_id(uint64_t now)
 
 struct conn *conn_new(struct session *session, uint64_t id, enum role role, struct failure *failure)
 {
-    if (user_check(session->user, USER_CONNECTIONS, failure) < 0)
+    if (make_room(session->user, USER_CONNECTIONS, failure) < 0)
         return NULL;
 
     struct record *slot = record_new();

@@ -35,7 +35,7 @@ towards the user's *max_prepared_per_user*.
 
 Without this call, a context that connects to one peer twice within 2 seconds has
 one route resolved ahead of its next connect. That holds no QP, counts as
-prepared, and is dropped after 2 seconds unused.
+prepared, and is dropped after 2 seconds unused, or when the user reaches a limit.
 
 For listeners, see *irdord_options_set_warm*(3).
 

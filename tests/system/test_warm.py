@@ -126,6 +126,23 @@ def test_an_id_resolved_on_a_hunch_serves_the_next_connect_or_lapses(roce):
     until(lambda: cm_ids(roce.a) == count["established"] and prepared(roce.a) == 0)
 
 
+@pytest.mark.parametrize("limit, command", [("max_connections_per_user = 3", "connect {}"),
+                                            ("max_prepared_per_user = 1", "prepare {} 1")])
+def test_a_hunch_gives_way_at_a_limit(roce, limit, command):
+    daemons(roce, a=f"limits = {{ {limit}; }};")
+    _, address = listening(roce)
+    first, second = App(roce.a), App(roce.a)
+
+    def has_two_connections_and_a_hunch():
+        first.do("close")
+        until(lambda: cm_ids(roce.a) == prepared(roce.a))
+        first.do(f"connect {address}; connect {address}")
+        return cm_ids(roce.a) == 3
+
+    until(has_two_connections_and_a_hunch)
+    assert not second.do(command.format(address)).pending("failed", "error")
+
+
 def test_a_qp_made_on_a_wrong_guess_is_made_again(transport):
     daemon, _ = daemons(transport, "defaults = { ord = 2; };", "defaults = { ird = 64; };")
     # To one port twice, there would be a hunch instead.
