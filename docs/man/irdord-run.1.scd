@@ -52,6 +52,10 @@ A QP that the program moves itself gets the agreed depths from
 *rdma_init_qp_attr*(3). Once a listener has fetched its ORD there, its accept
 cannot lower it.
 
+A QP from *rdma_create_qp*(3) is spared the moves that librdmacm does not need:
+the second one to INIT, and on iWARP all those of *rdma_accept*(3). An iWARP
+listener's QP therefore keeps any access flags that the program has given it.
+
 ## Private data
 
 The program gets its peer's bytes without irdord's trailer: exactly on iWARP, and

@@ -1,6 +1,7 @@
 #include "preload/qp.h"
 
 #include "core/rule.h"
+#include "preload/shortcut.h"
 
 #define DEPTH_ATTRS (IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC)
 
@@ -21,6 +22,8 @@ static uint8_t ird_to_cover(const struct wrapped *wrapped, uint8_t peer_ord)
  */
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
+    if (!attr_mask)
+        return 0;
     if (!(attr_mask & DEPTH_ATTRS) || !state_lock())
         return real()->ibv_modify_qp(qp, attr, attr_mask);
 
@@ -55,19 +58,30 @@ void qp_flush(const struct rdma_cm_id *id)
         real()->ibv_modify_qp(id->qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
 }
 
-/* A program that makes its own QP gets the attributes here. */
+/* For a QP that is not the id's, or not yet. Needs the lock. */
+static void note_fetch(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int mask)
+{
+    struct wrapped *wrapped = wrapped_get(id);
+
+    if (!wrapped)
+        return;
+    wrapped->has_fetched_init |= (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_INIT;
+    if ((mask & DEPTH_ATTRS) && (wrapped->step == STEP_JUDGED || wrapped->step == STEP_AGREED)) {
+        irdord_id_depths(wrapped->conn, attr);
+        wrapped->ord_is_fixed |= (mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0;
+    }
+}
+
+/* librdmacm, and a program that makes its own QP, get the attributes here. */
 int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask)
 {
+    if (shortcut_applies(id, qp_attr->qp_state))
+        return shortcut_attrs(id, qp_attr, qp_attr_mask);
+
     int result = real()->rdma_init_qp_attr(id, qp_attr, qp_attr_mask);
-
-    if (result != 0 || id->qp || !(*qp_attr_mask & DEPTH_ATTRS) || !state_lock())
-        return result;
-
-    struct wrapped *wrapped = wrapped_find(id);
-    if (wrapped && (wrapped->step == STEP_JUDGED || wrapped->step == STEP_AGREED)) {
-        irdord_id_depths(wrapped->conn, qp_attr);
-        wrapped->ord_is_fixed |= (*qp_attr_mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0;
+    if (result == 0 && !id->qp && id_is_negotiable(id) && state_lock()) {
+        note_fetch(id, qp_attr, *qp_attr_mask);
+        state_unlock();
     }
-    state_unlock();
-    return 0;
+    return result;
 }

@@ -23,7 +23,8 @@ struct wrapped {
     struct irdord_conn *conn; /* NULL when idle or refused */
     enum step step;
     bool was_made_sync;
-    bool ord_is_fixed; /* the program has fetched it for a QP of its own */
+    bool ord_is_fixed;     /* the program has fetched it for a QP of its own */
+    bool has_fetched_init; /* the attributes for a new QP, as rdma_create_qp() does */
 
     /* While a request is out on IB or RoCE, for a QP that librdmacm will move. See qp.c. */
     struct ibv_qp *qp;

@@ -39,18 +39,21 @@ static json_t *private_data(const struct rdma_conn_param *param)
     return json_string(hex);
 }
 
-static json_t *queried_depths(struct ibv_qp *qp)
+static json_t *queried_attributes(struct ibv_qp *qp)
 {
     struct ibv_qp_attr attributes;
     struct ibv_qp_init_attr unused;
 
-    if (ibv_query_qp(qp, &attributes, IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC, &unused))
+    if (ibv_query_qp(qp, &attributes,
+                     IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_ACCESS_FLAGS,
+                     &unused))
         errx(1, "ibv_query_qp failed");
     /* siw, the lab's only iWARP driver, reports each depth in the other's field. */
     bool swapped = qp->context->device->transport_type == IBV_TRANSPORT_IWARP;
     int ird = swapped ? attributes.max_rd_atomic : attributes.max_dest_rd_atomic;
     int ord = swapped ? attributes.max_dest_rd_atomic : attributes.max_rd_atomic;
-    return json_pack("{si si}", "qp_ird", ird, "qp_ord", ord);
+    return json_pack("{si si si}", "qp_ird", ird, "qp_ord", ord, "qp_access",
+                     attributes.qp_access_flags);
 }
 
 void report_event(const struct rdma_cm_event *event)
@@ -62,7 +65,7 @@ void report_event(const struct rdma_cm_event *event)
                   param->initiator_depth, "data", private_data(param));
 
     if (event->event == RDMA_CM_EVENT_ESTABLISHED)
-        json_object_update_new(object, queried_depths(event->id->qp));
+        json_object_update_new(object, queried_attributes(event->id->qp));
     print(object);
 }
 

@@ -4,7 +4,7 @@
  * each command's output with {"event":"done"}.
  *
  *   connect | connect-own-qp | connect-migrated | connect-threads     the last makes --count
- *   accept | accept-own-qp
+ *   accept | accept-own-qp | accept-given-qp      the last makes a QP by hand, for the id
  *   destroy           every id, with no disconnect
  *   fork | exit       the child takes the commands until it exits
  */
@@ -190,6 +190,22 @@ static void accept_one(void)
     report(id, "rdma_accept", rdma_accept(id, &param) ? errno : 0);
 }
 
+static void accept_given_qp(void)
+{
+    struct rdma_cm_id *id = get_request();
+    struct rdma_conn_param param = make_param(0);
+    struct ibv_qp_init_attr attr = small_qp;
+    struct ibv_qp_attr init = {.qp_state = IBV_QPS_INIT, .port_num = id->port_num};
+
+    attr.send_cq = attr.recv_cq = id->send_cq = id->recv_cq =
+        ibv_create_cq(id->verbs, 2, NULL, NULL, 0);
+    must(!attr.send_cq || !(id->qp = ibv_create_qp(id->pd, &attr)), "ibv_create_qp");
+    must(errno = ibv_modify_qp(
+             id->qp, &init, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS),
+         "ibv_modify_qp");
+    report(id, "rdma_accept", rdma_accept(id, &param) ? errno : 0);
+}
+
 static void accept_own_qp(void)
 {
     struct rdma_cm_id *id = get_request();
@@ -243,6 +259,7 @@ static void run(const char *line)
         {"connect-threads\n", connect_threads},
         {"accept\n", accept_one},
         {"accept-own-qp\n", accept_own_qp},
+        {"accept-given-qp\n", accept_given_qp},
         {"destroy\n", destroy_all},
         {"fork\n", hand_over_to_child},
         {"exit\n", end_child},

@@ -1,5 +1,6 @@
 """What a program under irdord-run sees, what its QPs hold, and what the daemon shows of it."""
 
+import contextlib
 import errno
 import signal
 import struct
@@ -15,6 +16,7 @@ from wrapping import charged, connect, listen, start, unaware_client, unaware_se
 QP = "qp_ird qp_ord"
 SEEN = "responder_resources initiator_depth data"
 REQUEST, REPLY, REJECT = 56, 196, 148  # the sizes that IB pads private data to
+TRACING = "/sys/kernel/tracing"
 NO_READS = "limits = { max_ord = 0; };"
 
 small_listener = pytest.mark.limits(b=(4, 8))
@@ -93,6 +95,47 @@ def test_qps_of_the_programs_own_keep_to_the_terms(transport):
     assert pick(theirs, QP) == (4, their_ord)
     assert pick(ours, QP + " data") == (their_ord, 4, padded(transport, "0b", REPLY))
     assert ctl(transport.a, "connections")[0]["qpn"] > 0
+
+
+@contextlib.contextmanager
+def counting_qp_moves(*hosts):
+    """Gives a list that afterwards holds how many QP modifies reached each host's kernel."""
+    counts = []
+    for host in hosts:
+        host.sh(f"""[ -e {TRACING}/trace ] || mount -t tracefs tracefs {TRACING}; cd {TRACING}
+            echo 'p:moves ib_modify_qp_with_udata' >kprobe_events
+            echo kprobes:moves >set_event""")
+    try:
+        yield counts
+    finally:
+        counts += [int(host.sh(f"""cd {TRACING}; awk '{{ print $2 }}' kprobe_profile
+            echo >set_event; echo >kprobe_events""").out) for host in hosts]
+
+
+def test_a_qp_is_spared_needless_moves_and_ends_up_the_same(transport):
+    daemons(transport, a="rules = ({ peer_ird = 4; });")
+    options = "--ird", 4, "--ord", 4, "--hold"
+    moves, qps = {}, {}
+    for wrapped in False, True:
+        with counting_qp_moves(transport.a, transport.b) as moves[wrapped]:
+            server, address = listen(transport, *options, wrapped=wrapped)
+            client = connect(transport, address, *options, "--reads", 8, wrapped=wrapped)
+            qps[wrapped] = [pick(next_event(end, "established"), QP + " qp_access")
+                            for end in (client, server)]
+            assert next_event(client, "reads")["ok"]
+    assert qps[True] == qps[False]
+    assert (moves[False], moves[True]) == (([1, 4], [1, 1]) if transport.is_iwarp
+                                           else ([4, 4], [3, 3]))
+
+
+def test_a_qp_that_the_program_took_to_init_its_own_way_gets_all_its_moves(transport):
+    daemons(transport)
+    server, address = unaware_server(transport)
+    with counting_qp_moves(transport.b) as moves:
+        server.process.send("accept-given-qp")
+        unaware_client(transport, address).do("connect")
+        assert server.collect()[-1]["event"] == "established"
+    assert moves == [4]
 
 
 @small_listener
