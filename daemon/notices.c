@@ -15,12 +15,20 @@
 #define STRAYS_MAX 4096
 
 static int sockets = -1; /* an epoll set */
-static unsigned socket_count;
+static uint64_t all_due;
 static struct event readable, watch_again;
+
+static void collect(void);
+
+static void set_due(struct client *client, unsigned count)
+{
+    all_due = all_due - client->notices_due + count;
+    client->notices_due = count;
+}
 
 static void on_readable(int fd, short what, void *arg)
 {
-    notices_collect();
+    collect();
 }
 
 static void on_watch_again(int fd, short what, void *arg)
@@ -38,12 +46,12 @@ int notices_open(void)
 
 void notices_forget(struct client *client)
 {
+    set_due(client, 0);
     if (client->notices_fd < 0)
         return;
     epoll_ctl(sockets, EPOLL_CTL_DEL, client->notices_fd, NULL);
     workers_close_fd(client->notices_fd);
     client->notices_fd = -1;
-    socket_count--;
 }
 
 /* A client that gets none sends its notices the ordinary way. */
@@ -56,7 +64,6 @@ static void give_socket(struct client *client)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return;
     client->notices_fd = ends[0];
-    socket_count++;
     message_init(&message, MSG_NOTICE_SOCKET, 0);
     if (epoll_ctl(sockets, EPOLL_CTL_ADD, ends[0], &event) < 0 ||
         socket_send(client->fd, &message, message_seal(&message), ends[1]) < 0)
@@ -68,8 +75,7 @@ void notices_expect(struct client *client)
 {
     if (client->notices_fd < 0)
         give_socket(client);
-    client->notices_due =
-        MIN(client->notices_due + 1, HASH_COUNT(client->session->conns) + STRAYS_MAX);
+    set_due(client, MIN(client->notices_due + 1, HASH_COUNT(client->session->conns) + STRAYS_MAX));
     event_del(&readable);
     timer_start(&watch_again, UNWATCHED_MS);
 }
@@ -83,7 +89,7 @@ static int take_notice(struct client *client, struct packet *packet, struct fail
     if ((message.type != MSG_ID_JUDGE && message.type != MSG_ID_CONCLUDE) ||
         !message.own_id.is_notice || packet->offset != packet->size || !client->notices_due)
         return failure_detail(failure, IRDORD_ERR_PROTOCOL, "no such notice is due");
-    client->notices_due--;
+    set_due(client, client->notices_due - 1);
     own_id_decide(client->session, &message);
     return 0;
 }
@@ -108,13 +114,19 @@ static void collect_from(struct client *client)
         notices_forget(client);
 }
 
-void notices_collect(void)
+static void collect(void)
 {
     struct epoll_event ready[64];
 
-    for (int count = ARRAY_SIZE(ready); socket_count && count == ARRAY_SIZE(ready);) {
+    for (int count = ARRAY_SIZE(ready); count == ARRAY_SIZE(ready);) {
         count = epoll_wait(sockets, ready, ARRAY_SIZE(ready), 0);
         for (int i = 0; i < count; i++)
             collect_from(ready[i].data.ptr);
     }
+}
+
+void notices_collect(void)
+{
+    if (all_due)
+        collect();
 }
