@@ -25,6 +25,7 @@ class Row:
     flags: tuple[str, ...] = ()
     ports: int = 1  # that the client goes round; each is another peer to irdord
     rules: int = 0
+    fifo: bool = False  # apps and daemons run under SCHED_FIFO, each until it has to wait
     tail: bool = False  # the 99th percentile is shown too
     traced: bool = False
     quick: bool = False
@@ -52,9 +53,18 @@ def _one_at_a_time() -> list[Row]:
         replace(other, name="cold, changing peers", ports=2, target=0.9),
         replace(other, name="cold, first contact", ports=UNTIMED_ROUNDS + other.rounds),
         replace(other, name="cold, 10,000 rules", rules=10000, baseline="cold", target=1 / 1.05),
-        replace(other, name="plain under irdord-run", way="wrapped", target=0.85, traced=True),
+        replace(other, name="plain under irdord-run", way="wrapped", rounds=plain.rounds,
+                target=0.85, traced=True),
         replace(other, name="libfabric", way="fabric"),
     ]
+
+
+def _unpreempted(rows: list[Row]) -> list[Row]:
+    """The fair scheduler slips other work into the timed part. These show how much."""
+    return [replace(row, name=f"{row.name}, unpreempted", fifo=True, rounds=50, target=0,
+                    baseline=row.baseline and f"{row.baseline}, unpreempted",
+                    tail=False, traced=False, quick=False)
+            for row in rows if row.name in ("plain", "warm", "cold", "plain under irdord-run")]
 
 
 def _compared(suffix: str, plain: Row, warm: int, target: float = 0) -> list[Row]:
@@ -103,6 +113,7 @@ def _reads(depth: int, suffix: str, reads: int) -> list[Row]:
 
 ROWS = [
     *_one_at_a_time(),
+    *_unpreempted(_one_at_a_time()),
     *_compared("queues of 16", Row("", "rdmacm", queue=16), 4),
     *_compared("queues of 2,000", Row("", "rdmacm", queue=2000), 4),
     *_bursts(),
