@@ -53,7 +53,7 @@ A QP that the program moves itself gets the agreed depths from
 cannot lower it.
 
 A QP from *rdma_create_qp*(3) is spared the moves that librdmacm does not need:
-the second one to INIT, and on iWARP all those of *rdma_accept*(3). An iWARP
+the second one to INIT, and on iWARP all those of *rdma_accept*(3). A
 listener's QP therefore keeps any access flags that the program has given it.
 
 ## Private data

@@ -75,11 +75,11 @@ static void note_fetch(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int mask
 /* librdmacm, and a program that makes its own QP, get the attributes here. */
 int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask)
 {
-    if (shortcut_applies(id, qp_attr->qp_state))
-        return shortcut_attrs(id, qp_attr, qp_attr_mask);
+    if (id->qp)
+        return shortcut_init_qp_attr(id, qp_attr, qp_attr_mask);
 
     int result = real()->rdma_init_qp_attr(id, qp_attr, qp_attr_mask);
-    if (result == 0 && !id->qp && id_is_negotiable(id) && state_lock()) {
+    if (result == 0 && id_is_negotiable(id) && state_lock()) {
         note_fetch(id, qp_attr, *qp_attr_mask);
         state_unlock();
     }

@@ -1,14 +1,11 @@
 /*
- * Before RTR, librdmacm takes an id's QP from INIT to INIT again, for attributes that RTR can carry
- * as well. On iWARP none of its moves is needed, since the driver goes from INIT to RTS by itself.
- * Each move is a command to the adapter, so these are left out.
+ * Before RTR, librdmacm takes an id's QP from INIT to INIT again. That changes nothing for a
+ * responder, and for an initiator only what RTR can carry as well. On iWARP no move is needed,
+ * since the driver goes from INIT to RTS by itself. Each move is a command to the adapter.
  */
 #pragma once
 
 #include "preload/state.h"
 
-/* Whether this is a move of the handshake's, for an id whose QP is in INIT. Takes the lock. */
-bool shortcut_applies(const struct rdma_cm_id *id, enum ibv_qp_state to);
-
-/* In place of rdma_init_qp_attr(). A move to leave out has a mask of 0. */
-int shortcut_attrs(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int *mask);
+/* rdma_init_qp_attr() for an id with a QP. A move to leave out gets a mask of 0. Takes the lock. */
+int shortcut_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int *mask);
