@@ -11,7 +11,7 @@ target_link_libraries(irdordd_loop PUBLIC irdord_core PkgConfig::EVENT Threads::
 
 add_library(irdordd_objects OBJECT
     active.c adopt.c client.c cm.c cm_abi.c commands.c conn.c devices.c explain.c guesses.c
-    history.c ledger.c listener.c log.c log_failure.c main.c negotiate.c netwatch.c notices.c
+    history.c ledger.c listener.c log.c log_failure.c mailboxes.c main.c negotiate.c netwatch.c
     own_id.c passive.c qp_owner.c qp_probe.c queries.c recipe.c server.c service.c session.c
     settings.c status.c users.c
 )

@@ -4,7 +4,7 @@
 #include "history.h"
 #include "ipc/socket.h"
 #include "log.h"
-#include "notices.h"
+#include "mailboxes.h"
 #include "queries.h"
 #include "service.h"
 #include "session.h"
@@ -53,7 +53,7 @@ static void client_free(struct client *client)
     }
     if (client->needs_flush)
         LL_DELETE2(to_flush, client, next_to_flush);
-    notices_forget(client);
+    mailboxes_forget(client);
     settings_forget(client);
     history_unsubscribe(client);
     event_del(&client->readable);
@@ -112,12 +112,14 @@ static size_t take_packet(struct client *client)
 
     /* Only now have all that were sent before this packet surely come. */
     if (result != 0)
-        notices_collect();
+        mailboxes_serve(client);
     if (result < 0)
         failure_detail(&failure, IRDORD_ERR_PROTOCOL, "a packet has at most %d bytes", PACKET_SIZE);
-    while (result > 0 && (result = packet_next(&packet, false, &message, &failure)) > 0)
+    while (result > 0 && (result = packet_next(&packet, false, &message, &failure)) > 0) {
         if (command_run(client, &message, &passed_fd, &failure) < 0)
             result = -1;
+        mailboxes_count_message(client);
+    }
     workers_close_fd(passed_fd);
 
     if (has_gone)
@@ -170,7 +172,6 @@ int client_new(int fd, struct failure *failure)
         return -1;
     }
     client->fd = fd;
-    client->notices_fd = -1;
     event_assign(&client->writable, loop, fd, EV_WRITE, on_writable, client);
     user_count(client->user, USER_CLIENTS, 1);
     DL_APPEND(clients, client);

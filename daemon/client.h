@@ -21,8 +21,8 @@ struct client {
     bool ran_short; /* the daemon did, so it loses its socket and keeps its session */
     bool can_open_cm;
 
-    int notices_fd; /* or -1 */
-    uint32_t notices_due;
+    struct mailbox_end *mailbox; /* or NULL */
+    uint32_t messages_taken;
 
     /* A listing of connections, which goes out a slice at a time. */
     uint64_t listing_id;

@@ -84,7 +84,7 @@ static int begin(struct session *session, bool is_taken,
                  void (*take)(struct session *, const struct message *),
                  const struct message *message, struct failure *failure)
 {
-    if (is_taken || message->id == 0 || (message->id & ID_FROM_DAEMON))
+    if (is_taken || !id_is_from_client(message->id))
         return failure_detail(failure, IRDORD_ERR_PROTOCOL, "the id is not a new one");
     take(session, message);
     return 0;

@@ -1,132 +1,209 @@
-#include "notices.h"
+#include "mailboxes.h"
 
 #include "client.h"
+#include "ipc/mailbox.h"
 #include "ipc/socket.h"
 #include "own_id.h"
-#include "session.h"
 
-#include <sys/epoll.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
+#include <utlist.h>
 
 /* The longest that a notice waits when nothing else happens. */
-#define UNWATCHED_MS 50
+#define UNRUNG_MS 50
 
-/* Notices that may still come for connections that the daemon has ended. */
-#define STRAYS_MAX 4096
+struct mailbox_end {
+    struct mailbox_end *prev, *next; /* in `unrung`, or NULL */
+    struct client *client;
+    struct mailbox *shared;
+    int doorbell; /* the client could make it block, so it is neither read nor written */
+    struct event rung;
+    uint32_t answered, collected;
+};
 
-static int sockets = -1; /* an epoll set */
-static uint64_t all_due;
-static struct event readable, watch_again;
+static struct mailbox_end *unrung;
+static struct event unrung_timer;
 
-static void collect(void);
-
-static void set_due(struct client *client, unsigned count)
+static void unlist(struct mailbox_end *end)
 {
-    all_due = all_due - client->notices_due + count;
-    client->notices_due = count;
+    if (end->prev)
+        DL_DELETE(unrung, end);
+    end->prev = NULL;
 }
 
-static void on_readable(int fd, short what, void *arg)
+void mailboxes_forget(struct client *client)
 {
-    collect();
-}
+    struct mailbox_end *end = client->mailbox;
 
-static void on_watch_again(int fd, short what, void *arg)
-{
-    /* With no memory for that, they are still collected before they matter. */
-    (void)event_add(&readable, NULL);
-}
-
-int notices_open(void)
-{
-    timer_init(&watch_again, on_watch_again, NULL);
-    sockets = epoll_create1(EPOLL_CLOEXEC);
-    return sockets < 0 ? -1 : loop_watch(&readable, sockets, false, on_readable, NULL);
-}
-
-void notices_forget(struct client *client)
-{
-    set_due(client, 0);
-    if (client->notices_fd < 0)
+    if (!end)
         return;
-    epoll_ctl(sockets, EPOLL_CTL_DEL, client->notices_fd, NULL);
-    workers_close_fd(client->notices_fd);
-    client->notices_fd = -1;
+    unlist(end);
+    event_del(&end->rung);
+    close(end->doorbell);
+    mailbox_unmap(end->shared);
+    free(end);
+    client->mailbox = NULL;
 }
 
-/* A client that gets none sends its notices the ordinary way. */
-static void give_socket(struct client *client)
+/* The caller may be serving this very client, so the loop is left to free it. */
+static void expel(struct client *client, const struct failure *failure)
 {
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
-    struct message message;
-    int ends[2];
-
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
-        return;
-    client->notices_fd = ends[0];
-    message_init(&message, MSG_NOTICE_SOCKET, 0);
-    if (epoll_ctl(sockets, EPOLL_CTL_ADD, ends[0], &event) < 0 ||
-        socket_send(client->fd, &message, message_seal(&message), ends[1]) < 0)
-        notices_forget(client);
-    close(ends[1]);
+    client_say_goodbye(client->fd, failure);
+    shutdown(client->fd, SHUT_RDWR);
+    mailboxes_forget(client);
 }
 
-void notices_expect(struct client *client)
+static int read_slot(const struct mailbox_slot *slot, bool is_notice, struct message *message,
+                     struct failure *failure)
 {
-    if (client->notices_fd < 0)
-        give_socket(client);
-    set_due(client, MIN(client->notices_due + 1, HASH_COUNT(client->session->conns) + STRAYS_MAX));
-    event_del(&readable);
-    timer_start(&watch_again, UNWATCHED_MS);
-}
-
-static int take_notice(struct client *client, struct packet *packet, struct failure *failure)
-{
-    struct message message;
-
-    if (packet_next(packet, false, &message, failure) < 0)
+    if (mailbox_read(slot, false, message, failure) < 0)
         return -1;
-    if ((message.type != MSG_ID_JUDGE && message.type != MSG_ID_CONCLUDE) ||
-        !message.own_id.is_notice || packet->offset != packet->size || !client->notices_due)
-        return failure_detail(failure, IRDORD_ERR_PROTOCOL, "no such notice is due");
-    set_due(client, client->notices_due - 1);
-    own_id_decide(client->session, &message);
+    if (message->type < MSG_ID_OFFER || message->type > MSG_ID_CONCLUDE ||
+        message->own_id.is_notice != is_notice || !id_is_from_client(message->id))
+        return failure_detail(failure, IRDORD_ERR_PROTOCOL, "that is not for a mailbox");
     return 0;
 }
 
-static void collect_from(struct client *client)
+static int take_notices(struct mailbox_end *end, struct failure *failure)
 {
-    static struct packet packet;
-    struct failure failure;
-    int result, passed_fd;
+    uint32_t posted = end->shared->posted;
+    struct message notice;
 
-    do {
-        result = socket_receive(client->notices_fd, &packet, &passed_fd);
-        workers_close_fd(passed_fd);
-        if (result > 0 && take_notice(client, &packet, &failure) < 0) {
-            /* The caller may be serving this very client, so the loop is left to free it. */
-            client_say_goodbye(client->fd, &failure);
-            shutdown(client->fd, SHUT_RDWR);
-            result = -1;
-        }
-    } while (result > 0);
-    if (result < 0)
-        notices_forget(client);
+    if (posted - end->collected > MAILBOX_NOTICES)
+        return failure_detail(failure, IRDORD_ERR_PROTOCOL, "a mailbox holds %d notices",
+                              MAILBOX_NOTICES);
+    while (end->collected != posted) {
+        const struct mailbox_slot *slot = &end->shared->notices[end->collected % MAILBOX_NOTICES];
+
+        if (read_slot(slot, true, &notice, failure) < 0)
+            return -1;
+        end->shared->collected = ++end->collected;
+        own_id_decide(end->client->session, &notice);
+    }
+    return 0;
 }
 
-static void collect(void)
+static void collect_from(struct mailbox_end *end)
 {
-    struct epoll_event ready[64];
+    struct failure failure;
 
-    for (int count = ARRAY_SIZE(ready); count == ARRAY_SIZE(ready);) {
-        count = epoll_wait(sockets, ready, ARRAY_SIZE(ready), 0);
-        for (int i = 0; i < count; i++)
-            collect_from(ready[i].data.ptr);
+    if (take_notices(end, &failure) < 0)
+        expel(end->client, &failure);
+}
+
+void mailboxes_collect(void)
+{
+    struct mailbox_end *end, *next;
+
+    DL_FOREACH_SAFE(unrung, end, next)
+        collect_from(end);
+}
+
+static int take_question(struct mailbox_end *end, uint32_t asked, struct failure *failure)
+{
+    struct message question, answer;
+
+    if (asked == end->answered)
+        return 0;
+    if (read_slot(&end->shared->question, false, &question, failure) < 0)
+        return -1;
+    own_id_answer(end->client->session, &question, &answer);
+    mailbox_write(&end->shared->answer, &answer);
+    end->answered = asked;
+    mailbox_wake(end->shared, asked);
+    return 0;
+}
+
+void mailboxes_serve(struct client *client)
+{
+    /* Read first, so that the notices from before the question have surely come. */
+    uint32_t asked = client->mailbox ? client->mailbox->shared->asked : 0;
+    struct failure failure;
+
+    mailboxes_collect();
+
+    struct mailbox_end *end = client->mailbox;
+    if (end && (take_notices(end, &failure) < 0 || take_question(end, asked, &failure) < 0))
+        expel(client, &failure);
+}
+
+void mailboxes_count_message(struct client *client)
+{
+    client->messages_taken++;
+    if (client->mailbox)
+        client->mailbox->shared->taken = client->messages_taken;
+}
+
+static void on_rung(int fd, short what, void *client)
+{
+    mailboxes_serve(client);
+}
+
+/* A client posts and then looks at wants_ring, so either it rings or its notice is found here. */
+static void on_unrung_timer(int fd, short what, void *arg)
+{
+    while (unrung) {
+        struct mailbox_end *end = unrung;
+
+        unlist(end);
+        end->shared->wants_ring = true;
+        collect_from(end);
     }
 }
 
-void notices_collect(void)
+static int pass(const struct client *client, enum message_type type, int fd)
 {
-    if (all_due)
-        collect();
+    struct message message;
+
+    return socket_send(client->fd, &message, message_seal(message_init(&message, type, 0)), fd);
+}
+
+/* The seals keep the client from taking the page away, or adding others at our expense. */
+static int share_page(struct mailbox_end *end)
+{
+    int fd = memfd_create("irdord-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    bool is_shared = fd >= 0 && fallocate(fd, 0, 0, sizeof(struct mailbox)) == 0 &&
+                     fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+                     (end->shared = mailbox_map(fd)) && pass(end->client, MSG_MAILBOX, fd) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    return is_shared ? 0 : -1;
+}
+
+/* A client that gets none goes on with its socket. */
+static void give_mailbox(struct client *client)
+{
+    struct mailbox_end *end = calloc(1, sizeof(*end));
+
+    if (!end || (end->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0) {
+        free(end);
+        return;
+    }
+    end->client = client;
+    client->mailbox = end;
+    event_assign(&end->rung, loop, end->doorbell, EV_READ | EV_PERSIST | EV_ET, on_rung, client);
+    if (event_add(&end->rung, NULL) < 0 || share_page(end) < 0 ||
+        pass(client, MSG_DOORBELL, end->doorbell) < 0)
+        mailboxes_forget(client);
+}
+
+void mailboxes_expect(struct client *client)
+{
+    if (!client->mailbox)
+        give_mailbox(client);
+
+    struct mailbox_end *end = client->mailbox;
+    if (!end || end->prev)
+        return;
+    end->shared->wants_ring = false;
+    DL_APPEND(unrung, end);
+    timer_ensure(&unrung_timer, UNRUNG_MS);
+}
+
+void mailboxes_open(void)
+{
+    timer_init(&unrung_timer, on_unrung_timer, NULL);
 }

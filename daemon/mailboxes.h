@@ -1,17 +1,24 @@
 /*
- * An app that owns its id reports a certain outcome without waiting for an answer. Waking the
- * daemon would cost it more than the message does, so these notices have a socket of their own,
- * which is not watched while they are due. They are collected before anything that they could bear
- * on.
+ * The daemon's end of ipc/mailbox.h. Waking the daemon for a notice would cost an app more than the
+ * notice does. So for a while after each answer its mailbox is not rung, and is looked into before
+ * anything that a notice could bear on.
  */
 #pragma once
 
 struct client;
 
-int notices_open(void);
+void mailboxes_open(void);
 
 /* The client is being given an answer that a notice may follow. */
-void notices_expect(struct client *client);
+void mailboxes_expect(struct client *client);
 
-void notices_collect(void);
-void notices_forget(struct client *client);
+/* Takes the notices that nobody rings for. */
+void mailboxes_collect(void);
+
+/* The same, and then all that this client has put in its own. */
+void mailboxes_serve(struct client *client);
+
+/* A message from the client's socket has been dealt with. */
+void mailboxes_count_message(struct client *client);
+
+void mailboxes_forget(struct client *client);

@@ -3,8 +3,8 @@
 #include "ipc/socket.h"
 #include "listener.h"
 #include "log.h"
+#include "mailboxes.h"
 #include "netwatch.h"
-#include "notices.h"
 #include "server.h"
 #include "session.h"
 #include "settings.h"
@@ -112,10 +112,11 @@ static int start(struct failure *failure)
 
     if (socket_address(&address, socket_path, failure) < 0)
         return -1;
-    if (loop_open() < 0 || watch_signals() < 0 || workers_open() < 0 || notices_open() < 0 ||
+    if (loop_open() < 0 || watch_signals() < 0 || workers_open() < 0 ||
         service_open(&inheritance) < 0)
         return failure_system(failure, "setting up", errno);
     listeners_open();
+    mailboxes_open();
 
     struct sockaddr_un directory = address;
     if (settings_open(config_path, service_keeps_state() ? dirname(directory.sun_path) : NULL,
@@ -197,7 +198,7 @@ int main(int argc, char **argv)
 
     /* A stop and a restart look the same from here. On a stop, systemd drops what it holds. */
     service_stopping();
-    notices_collect();
+    mailboxes_collect();
     if (!service_keeps_state())
         end_everything();
     return EXIT_SUCCESS;

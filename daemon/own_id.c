@@ -1,8 +1,8 @@
 #include "own_id.h"
 
 #include "devices.h"
+#include "mailboxes.h"
 #include "negotiate.h"
-#include "notices.h"
 #include "session.h"
 
 static struct conn *find_or_make(struct session *session, const struct message *message,
@@ -92,7 +92,7 @@ static void move_on(struct conn *conn, const struct message *message,
         conn_established(conn);
     } else if (conn->state == CONN_NEW) {
         conn->record->phase = PHASE_CONFIRMING;
-        notices_expect(conn->session->client);
+        mailboxes_expect(conn->session->client);
     }
 }
 
@@ -114,25 +114,27 @@ static void take_notice(struct conn *conn, const struct message *message)
     }
 }
 
-static void answer_question(struct session *session, const struct message *message)
+void own_id_answer(struct session *session, const struct message *message, struct message *answer)
 {
-    struct message answer;
-    struct msg_id_decision *out = &message_init(&answer, MSG_ID_DECISION, message->id)->id_decision;
+    struct msg_id_decision *out = &message_init(answer, MSG_ID_DECISION, message->id)->id_decision;
     struct conn *conn = find_or_make(session, message, &out->decision.failure);
 
     out->decision.verdict = VERDICT_REFUSED;
     out->decision.terms.plain = true;
-    if (conn)
+    if (conn) {
         decide(conn, message, out);
-    session_send(session, &answer);
-    if (conn)
         move_on(conn, message, &out->decision);
+    }
 }
 
 void own_id_decide(struct session *session, const struct message *message)
 {
-    if (message->own_id.is_notice)
+    struct message answer;
+
+    if (message->own_id.is_notice) {
         take_notice(conn_find(session, message->id), message);
-    else
-        answer_question(session, message);
+    } else {
+        own_id_answer(session, message, &answer);
+        session_send(session, &answer);
+    }
 }

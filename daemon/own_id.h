@@ -5,3 +5,6 @@
 
 /* Takes ID_OFFER, ID_JUDGE and ID_CONCLUDE. Each can be repeated after a restart. */
 void own_id_decide(struct session *session, const struct message *message);
+
+/* The same for a question whose answer the caller delivers. */
+void own_id_answer(struct session *session, const struct message *message, struct message *answer);

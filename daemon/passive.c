@@ -3,8 +3,8 @@
 #include "devices.h"
 #include "history.h"
 #include "listener.h"
+#include "mailboxes.h"
 #include "negotiate.h"
-#include "notices.h"
 #include "recipe.h"
 #include "session.h"
 #include "util/clock.h"
@@ -153,7 +153,7 @@ void passive_on_request(struct listener *listener, struct rdma_cm_id *id, struct
 {
     struct decision refusal = {.verdict = VERDICT_REFUSED};
 
-    notices_collect();
+    mailboxes_collect();
     if (listener && !listener->session)
         listener = NULL;
 

@@ -1,6 +1,6 @@
 add_library(irdord_objects OBJECT
     accept.c conn.c connect.c context.c cq.c device.c dispatch.c error.c events.c explain.c link.c listen.c
-    options.c own_id.c qp.c resume.c routes.c sizes.c wait.c warm.c
+    mail.c options.c own_id.c qp.c resume.c routes.c sizes.c wait.c warm.c
 )
 target_link_libraries(irdord_objects PUBLIC irdord_ipc irdord_util PkgConfig::RDMACM)
 

@@ -199,7 +199,8 @@ struct irdord *irdord_open(const char *socket_path)
         return NULL;
     }
     ctx->pid = getpid();
-    ctx->link.fd = ctx->link.notices_fd = ctx->wake_fd = ctx->timer_fd = -1;
+    ctx->link.fd = ctx->wake_fd = ctx->timer_fd = -1;
+    ctx->link.mail = MAIL_NONE;
     ctx->timer_armed_for = ctx->next_deadline = ctx->refill_at = ctx->link.retry_at = NEVER;
     if ((ctx->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
         watch(ctx, ctx->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0 ||

@@ -17,6 +17,7 @@ void link_send(struct irdord *ctx, struct message *message, int passed_fd)
 {
     struct link *link = &ctx->link;
 
+    link->mail.messages_sent++;
     if (link->fd < 0 || outbox_put(&link->outbox, message, passed_fd) == 0)
         return;
 
@@ -40,19 +41,11 @@ bool link_notify(struct irdord *ctx, struct message *message)
 {
     struct link *link = &ctx->link;
 
-    if (link->notices_fd >= 0 &&
-        socket_send(link->notices_fd, message, message_seal(message), -1) == 0)
+    if (mail_notify(&link->mail, message, link->fd))
         return true;
     link_send(ctx, message, -1);
     link_flush(ctx);
     return link->fd >= 0 && link->outbox.size == 0 && !link->has_lost_output;
-}
-
-static void set_notices_fd(struct link *link, int fd)
-{
-    if (link->notices_fd >= 0)
-        close(link->notices_fd);
-    link->notices_fd = fd;
 }
 
 static int watch(struct irdord *ctx, int operation, bool for_writing)
@@ -76,7 +69,7 @@ static void drop_socket(struct irdord *ctx)
         shutdown(link->fd, SHUT_RDWR);
     }
     close(link->fd);
-    set_notices_fd(link, -1);
+    mail_close(&link->mail);
     outbox_clear(&link->outbox);
     link->fd = -1;
     link->is_welcome = link->has_lost_output = false;
@@ -93,6 +86,7 @@ static int greet(struct irdord *ctx)
 
     int proof = open(RDMA_CM_PATH, O_RDWR | O_CLOEXEC), result = 0;
     memcpy(socket_hello(&message)->hello.token, link->token, sizeof(link->token));
+    link->mail.messages_sent = 1;
     /* If the daemon has hung up, its reason or its absence is there to be read. */
     if (socket_send(link->fd, &message, message_seal(&message), proof) < 0 && errno != EPIPE &&
         errno != ECONNRESET)
@@ -158,28 +152,40 @@ static void link_lost(struct irdord *ctx)
         stay_down(ctx);
 }
 
-static int receive_one(struct irdord *ctx)
+static int take_packet(struct irdord *ctx, struct packet *packet, int *passed_fd)
 {
     struct link *link = &ctx->link;
     struct message message;
-    struct packet packet;
-    int passed_fd = -1;
-    int result = link->fd < 0 ? 0 : socket_receive(link->fd, &packet, &passed_fd);
+    int result;
 
-    /* Only NOTICE_SOCKET comes with one. */
-    if (passed_fd >= 0)
-        set_notices_fd(link, passed_fd);
-    if (result <= 0)
-        return result;
-    while ((result = packet_next(&packet, true, &message, &link->failure)) > 0) {
+    while ((result = packet_next(packet, true, &message, &link->failure)) > 0) {
         if (message.type == MSG_GOODBYE) {
             link->failure = message.failure;
             return -1;
         }
         link->is_welcome |= message.type == MSG_WELCOME;
-        dispatch(ctx, &message);
+        if (message.type == MSG_MAILBOX)
+            mail_take_page(&link->mail, *passed_fd);
+        else if (message.type == MSG_DOORBELL)
+            mail_take_doorbell(&link->mail, passed_fd);
+        else
+            dispatch(ctx, &message);
     }
-    return result < 0 ? -1 : 1;
+    return result;
+}
+
+static int receive_one(struct irdord *ctx)
+{
+    struct link *link = &ctx->link;
+    struct packet packet;
+    int passed_fd = -1;
+    int result = link->fd < 0 ? 0 : socket_receive(link->fd, &packet, &passed_fd);
+
+    if (result > 0)
+        result = take_packet(ctx, &packet, &passed_fd);
+    if (passed_fd >= 0)
+        close(passed_fd);
+    return result;
 }
 
 void link_receive(struct irdord *ctx)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "client/mail.h"
 #include "ipc/outbox.h"
 #include "ipc/socket.h"
 
@@ -14,10 +15,10 @@ struct irdord;
 #define LINK_RETRY_MS 200
 
 struct link {
-    int fd;         /* -1 while down */
-    int notices_fd; /* -1 until the daemon gives one */
+    int fd; /* -1 while down */
     struct sockaddr_un address;
     struct outbox outbox;
+    struct mail mail;
     uint8_t token[16];
     uint64_t epoch;
     uint64_t retry_at;

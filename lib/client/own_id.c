@@ -1,9 +1,13 @@
 #include "client/own_id.h"
 
 #include "client/accept.h"
+#include "util/clock.h"
 #include "util/payload.h"
 
 #include <errno.h>
+
+/* How long a wait on the mailbox keeps the socket, deadlines and irdord_cancel() waiting. */
+#define MAIL_TURN_MS 10
 
 struct own_id {
     struct rdma_cm_id *id;
@@ -84,6 +88,29 @@ static int await_daemon(struct irdord *ctx)
     return errno == ECANCELED ? -1 : error_raise(&ctx->link.failure, NULL);
 }
 
+/* Returns as context_wait() does. */
+static int put_question(struct irdord_conn *conn, struct message *question, uint64_t deadline)
+{
+    struct irdord *ctx = conn->ctx;
+    struct mail *mail = &ctx->link.mail;
+    struct message answer;
+    struct failure failure;
+
+    if (ctx->is_cancelled || !mail_ask(mail, question)) {
+        link_send(ctx, question, -1);
+        return context_wait(ctx, is_answered_or_lost, conn, deadline, NULL, 0);
+    }
+    while (mail->box && !mailbox_wait(mail->box, MAIL_TURN_MS)) {
+        int result = context_wait(ctx, is_answered_or_lost, conn, 0, NULL, 0);
+
+        if (result == 0 || errno == ECANCELED || clock_now() >= deadline)
+            return result;
+    }
+    if (mail->box && mailbox_read(&mail->box->answer, true, &answer, &failure) == 0)
+        own_id_on_message(conn, &answer);
+    return context_wait(ctx, is_answered_or_lost, conn, deadline, NULL, 0);
+}
+
 /* A question that a restart swallowed is asked again. Raises its error. */
 static int converse(struct irdord_conn *conn, struct message *question)
 {
@@ -96,8 +123,7 @@ static int converse(struct irdord_conn *conn, struct message *question)
         if (await_daemon(ctx) < 0)
             return -1;
         own->asked_on = ctx->link.generation;
-        link_send(ctx, question, -1);
-        if (context_wait(ctx, is_answered_or_lost, conn, deadline, NULL, 0) < 0) {
+        if (put_question(conn, question, deadline) < 0) {
             failure_timed_out(&failure, IRDORD_STAGE_DAEMON);
             return errno == ECANCELED ? -1 : error_raise(&failure, NULL);
         }

@@ -65,7 +65,8 @@ static const struct {
     [MSG_LIMIT_ROW] = {FIXED(limit_row)},
     [MSG_EXPLANATION] = {FIXED(explanation)},
     [MSG_TEXT_ROW] = {FIXED(text_row)},
-    [MSG_NOTICE_SOCKET] = {EMPTY},
+    [MSG_MAILBOX] = {EMPTY},
+    [MSG_DOORBELL] = {EMPTY},
 };
 
 /* A blob's length byte comes right before its bytes. */

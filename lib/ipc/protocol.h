@@ -19,6 +19,11 @@
 /* Set in the ids that the daemon gives out, and in no other. */
 #define ID_FROM_DAEMON (UINT64_C(1) << 63)
 
+static inline bool id_is_from_client(uint64_t id)
+{
+    return id && !(id & ID_FROM_DAEMON);
+}
+
 #define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
 #define TIMEOUT_MAX_MS 3600000
 #define HUNCH_LIFE_MS 2000
@@ -77,7 +82,8 @@ enum message_type {
     MSG_LIMIT_ROW,
     MSG_EXPLANATION,
     MSG_TEXT_ROW,
-    MSG_NOTICE_SOCKET, /* comes with a descriptor, on which to send each notice as one packet */
+    MSG_MAILBOX,  /* alone in its packet, with the memfd of ipc/mailbox.h */
+    MSG_DOORBELL, /* next, and likewise with its eventfd */
     MSG_TYPES,
 };
 

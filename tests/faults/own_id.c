@@ -98,7 +98,7 @@ void play_own_id(const struct scenario *scenario)
     rdma_ack_cm_event(next_event(id->channel));
     make_qp(id);
 
-    /* New contexts, so that each round has the daemons give out their sockets for notices. */
+    /* New contexts, so that each round has the daemons give out mailboxes. */
     for (int side = A; side < SIDES; side++)
         if (!(walk.sides[side].ctx = irdord_open(walk.sides[side].daemon.socket)))
             give_up("irdord_open: %s", irdord_last_error()->message);

@@ -146,7 +146,6 @@ WRAP(pipe2, FAILS, int, -1, (int *fds, int flags), (fds, flags))
 WRAP(getrandom, FAILS, ssize_t, -1, (void *to, size_t size, unsigned flags), (to, size, flags))
 
 WRAP(socket, FAILS, int, -1, (int family, int type, int protocol), (family, type, protocol))
-WRAP(socketpair, FAILS, int, -1, (int family, int type, int p, int *fds), (family, type, p, fds))
 WRAP(bind, FAILS, int, -1, (int fd, const void *a, socklen_t size), (fd, a, size))
 WRAP(listen, FAILS, int, -1, (int fd, int backlog), (fd, backlog))
 WRAP(connect, FAILS, int, -1, (int fd, const void *a, socklen_t size), (fd, a, size))

@@ -57,14 +57,6 @@ def test_a_quota_covers_it(roce):
     assert own_client(roce, address).line() == "IRD 8, ORD 4"
 
 
-def test_a_notice_that_is_not_due_ends_its_client_and_refunds_it(roce):
-    roce.a.daemon()
-    index = roce.a.sh(f"rdma dev show {roce.device}").out.partition(":")[0]
-    assert "no such notice is due" in roce.a.run("raw", "notices", index).json()["message"]
-    until(lambda: pick(ctl(roce.a, "status"), "clients connections") == (1, 0))
-    assert charged(roce.a) == 0
-
-
 def test_it_connects_to_brokered_and_wrapped_listeners(transport):
     daemons(transport, a=KNOWN_PEER)
     brokered, address = listening(transport)

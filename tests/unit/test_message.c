@@ -1,4 +1,4 @@
-#include "ipc/protocol.h"
+#include "ipc/mailbox.h"
 #include "unit.h"
 
 #include <string.h>
@@ -56,7 +56,8 @@ static const struct {
     {MSG_LIMIT_ROW, 85, 104},
     {MSG_EXPLANATION, 86, 344},
     {MSG_TEXT_ROW, 87, 528},
-    {MSG_NOTICE_SOCKET, 88, 16},
+    {MSG_MAILBOX, 88, 16},
+    {MSG_DOORBELL, 89, 16},
 };
 
 static struct packet packet;
@@ -96,6 +97,24 @@ static void test_each_type_keeps_its_number_and_size(void **state)
         assert_int_equal(pinned[i].type, pinned[i].number);
         assert_int_equal(message_seal(valid(&m, pinned[i].type)), pinned[i].size);
     }
+}
+
+static void test_the_mailbox_keeps_its_layout(void **state)
+{
+    const size_t offsets[] = {offsetof(struct mailbox, asked),
+                              offsetof(struct mailbox, posted),
+                              offsetof(struct mailbox, answered),
+                              offsetof(struct mailbox, collected),
+                              offsetof(struct mailbox, taken),
+                              offsetof(struct mailbox, wants_ring),
+                              offsetof(struct mailbox, sleeps),
+                              offsetof(struct mailbox, question),
+                              offsetof(struct mailbox, answer),
+                              offsetof(struct mailbox, notices),
+                              sizeof(struct mailbox)};
+    const size_t pinned_offsets[] = {0, 4, 8, 12, 16, 20, 24, 28, 668, 1308, 3868};
+
+    assert_memory_equal(offsets, pinned_offsets, sizeof(offsets));
 }
 
 static void test_no_type_is_left_unpinned(void **state)
@@ -185,6 +204,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_type_keeps_its_number_and_size),
+        cmocka_unit_test(test_the_mailbox_keeps_its_layout),
         cmocka_unit_test(test_no_type_is_left_unpinned),
         cmocka_unit_test(test_each_type_passes_only_whole_and_in_its_direction),
         cmocka_unit_test(test_only_the_data_in_use_travels),
