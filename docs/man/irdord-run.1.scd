@@ -52,9 +52,8 @@ A QP that the program moves itself gets the agreed depths from
 *rdma_init_qp_attr*(3). Once a listener has fetched its ORD there, its accept
 cannot lower it.
 
-A QP from *rdma_create_qp*(3) is spared the moves that librdmacm does not need:
-the second one to INIT, and on iWARP all those of *rdma_accept*(3). A
-listener's QP therefore keeps any access flags that the program has given it.
+A QP from *rdma_create_qp*(3) is spared librdmacm's second move to INIT. The move
+to RTR carries its attributes instead.
 
 ## Private data
 

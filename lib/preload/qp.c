@@ -22,7 +22,7 @@ static uint8_t ird_to_cover(const struct wrapped *wrapped, uint8_t peer_ord)
  */
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
-    if (!attr_mask)
+    if (!attr_mask) /* see shortcut.h */
         return 0;
     if (!(attr_mask & DEPTH_ATTRS) || !state_lock())
         return real()->ibv_modify_qp(qp, attr, attr_mask);
@@ -65,7 +65,7 @@ static void note_fetch(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int mask
 
     if (!wrapped)
         return;
-    wrapped->has_fetched_init |= (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_INIT;
+    shortcut_note_fetch(wrapped, attr, mask);
     if ((mask & DEPTH_ATTRS) && (wrapped->step == STEP_JUDGED || wrapped->step == STEP_AGREED)) {
         irdord_id_depths(wrapped->conn, attr);
         wrapped->ord_is_fixed |= (mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0;

@@ -2,43 +2,64 @@
 
 #define RTR_CAN_CARRY (IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX)
 
-/* STEP_IDLE unless the QP is in INIT as rdma_cm put it there: RTR cannot change its port. */
-static enum step step_in_init(const struct rdma_cm_id *id)
+static struct init_attrs init_attrs_of(const struct ibv_qp_attr *attr, int mask)
 {
-    if (id->qp->state != IBV_QPS_INIT || !state_lock())
-        return STEP_IDLE;
-
-    const struct wrapped *wrapped = wrapped_find(id);
-    enum step step = wrapped && wrapped->has_fetched_init ? wrapped->step : STEP_IDLE;
-
-    state_unlock();
-    return step;
+    return (struct init_attrs){mask, attr->qp_access_flags, attr->pkey_index};
 }
 
-static int carry_init(struct rdma_cm_id *id, struct ibv_qp_attr *rtr, int *rtr_mask)
+void shortcut_note_fetch(struct wrapped *wrapped, const struct ibv_qp_attr *attr, int mask)
 {
-    struct ibv_qp_attr init = {.qp_state = IBV_QPS_INIT};
-    int init_mask;
+    if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_INIT)
+        return;
+    wrapped->has_fetched_init = true;
+    if (wrapped->step == STEP_JUDGED)
+        wrapped->responders_init = init_attrs_of(attr, mask);
+}
 
-    if (real()->rdma_init_qp_attr(id, &init, &init_mask) != 0)
-        return -1;
-    rtr->qp_access_flags = init.qp_access_flags;
-    rtr->pkey_index = init.pkey_index;
-    *rtr_mask |= init_mask & RTR_CAN_CARRY;
-    return 0;
+/* RTR cannot change the port, so a QP that did not get its own from rdma_cm is left alone. */
+static bool applies(const struct rdma_cm_id *id, struct init_attrs *known)
+{
+    if (id->qp->state != IBV_QPS_INIT || !state_lock())
+        return false;
+
+    const struct wrapped *wrapped = wrapped_find(id);
+    bool result = false;
+
+    if (wrapped && wrapped->step == STEP_AGREED) {
+        *known = wrapped->responders_init;
+        result = known->mask != 0;
+    } else if (wrapped && wrapped->step == STEP_OFFERED) {
+        result = wrapped->has_fetched_init && !id_is_iwarp(id);
+    }
+    state_unlock();
+    return result;
+}
+
+/* An initiator's attributes change with the reply. */
+static int fetch_init(struct rdma_cm_id *id, struct init_attrs *init)
+{
+    struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT};
+    int mask = 0, result = real()->rdma_init_qp_attr(id, &attr, &mask);
+
+    *init = init_attrs_of(&attr, mask);
+    return result;
 }
 
 int shortcut_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int *mask)
 {
-    enum ibv_qp_state to = attr->qp_state;
-    enum step step = to >= IBV_QPS_INIT && to <= IBV_QPS_RTS ? step_in_init(id) : STEP_IDLE;
+    struct init_attrs init = {0};
 
-    if ((step == STEP_OFFERED || step == STEP_AGREED) && (to == IBV_QPS_INIT || id_is_iwarp(id))) {
+    if ((attr->qp_state != IBV_QPS_INIT && attr->qp_state != IBV_QPS_RTR) || !applies(id, &init))
+        return real()->rdma_init_qp_attr(id, attr, mask);
+    if (attr->qp_state == IBV_QPS_INIT) {
         *mask = 0;
         return 0;
     }
-
-    int result = real()->rdma_init_qp_attr(id, attr, mask);
-    return result == 0 && step == STEP_OFFERED && to == IBV_QPS_RTR ? carry_init(id, attr, mask)
-                                                                    : result;
+    if ((!init.mask && fetch_init(id, &init) != 0) ||
+        real()->rdma_init_qp_attr(id, attr, mask) != 0)
+        return -1;
+    attr->qp_access_flags = init.access_flags;
+    attr->pkey_index = init.pkey_index;
+    *mask |= init.mask & RTR_CAN_CARRY;
+    return 0;
 }

@@ -1,11 +1,13 @@
 /*
- * Before RTR, librdmacm takes an id's QP from INIT to INIT again. That changes nothing for a
- * responder, and for an initiator only what RTR can carry as well. On iWARP no move is needed,
- * since the driver goes from INIT to RTS by itself. Each move is a command to the adapter.
+ * Right before RTR, librdmacm takes an id's QP from INIT to INIT again. That is a command to the
+ * adapter, for attributes that the move to RTR can carry as well. So it is left out.
  */
 #pragma once
 
 #include "preload/state.h"
 
-/* rdma_init_qp_attr() for an id with a QP. A move to leave out gets a mask of 0. Takes the lock. */
+/* Needs the lock. These attributes were fetched for a QP that may become the id's. */
+void shortcut_note_fetch(struct wrapped *wrapped, const struct ibv_qp_attr *attr, int mask);
+
+/* rdma_init_qp_attr() for an id with a QP. The move to leave out gets a mask of 0. */
 int shortcut_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int *mask);

@@ -17,14 +17,23 @@ enum step {
     STEP_REFUSED, /* the program was told of a reject that the kernel knows nothing of */
 };
 
+struct init_attrs {
+    int mask; /* 0 if unknown */
+    unsigned access_flags;
+    uint16_t pkey_index;
+};
+
 struct wrapped {
     UT_hash_handle hh, by_qp;
     struct rdma_cm_id *id;
     struct irdord_conn *conn; /* NULL when idle or refused */
     enum step step;
     bool was_made_sync;
-    bool ord_is_fixed;     /* the program has fetched it for a QP of its own */
-    bool has_fetched_init; /* the attributes for a new QP, as rdma_create_qp() does */
+    bool ord_is_fixed; /* the program has fetched it for a QP of its own */
+
+    /* See shortcut.h. */
+    bool has_fetched_init;
+    struct init_attrs responders_init;
 
     /* While a request is out on IB or RoCE, for a QP that librdmacm will move. See qp.c. */
     struct ibv_qp *qp;

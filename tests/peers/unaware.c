@@ -4,7 +4,9 @@
  * each command's output with {"event":"done"}.
  *
  *   connect | connect-own-qp | connect-migrated | connect-threads     the last makes --count
- *   accept | accept-own-qp | accept-given-qp      the last makes a QP by hand, for the id
+ *   accept | accept-own-qp
+ *   accept-given-qp   makes the id's QP by hand
+ *   accept-closed-qp  takes the QP's access flags away first
  *   destroy           every id, with no disconnect
  *   fork | exit       the child takes the commands until it exits
  */
@@ -190,6 +192,18 @@ static void accept_one(void)
     report(id, "rdma_accept", rdma_accept(id, &param) ? errno : 0);
 }
 
+static void accept_closed_qp(void)
+{
+    struct rdma_cm_id *id = get_request();
+    struct rdma_conn_param param = make_param(0);
+    struct ibv_qp_attr closed = {.qp_state = IBV_QPS_INIT};
+
+    give_qp(id);
+    must(errno = ibv_modify_qp(id->qp, &closed, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS),
+         "ibv_modify_qp");
+    report(id, "rdma_accept", rdma_accept(id, &param) ? errno : 0);
+}
+
 static void accept_given_qp(void)
 {
     struct rdma_cm_id *id = get_request();
@@ -260,6 +274,7 @@ static void run(const char *line)
         {"accept\n", accept_one},
         {"accept-own-qp\n", accept_own_qp},
         {"accept-given-qp\n", accept_given_qp},
+        {"accept-closed-qp\n", accept_closed_qp},
         {"destroy\n", destroy_all},
         {"fork\n", hand_over_to_child},
         {"exit\n", end_child},

@@ -112,7 +112,7 @@ def counting_qp_moves(*hosts):
             echo >set_event; echo >kprobe_events""").out) for host in hosts]
 
 
-def test_a_qp_is_spared_needless_moves_and_ends_up_the_same(transport):
+def test_a_qp_is_spared_its_second_init_and_ends_up_the_same(transport):
     daemons(transport, a="rules = ({ peer_ird = 4; });")
     options = "--ird", 4, "--ord", 4, "--hold"
     moves, qps = {}, {}
@@ -124,8 +124,20 @@ def test_a_qp_is_spared_needless_moves_and_ends_up_the_same(transport):
                             for end in (client, server)]
             assert next_event(client, "reads")["ok"]
     assert qps[True] == qps[False]
-    assert (moves[False], moves[True]) == (([1, 4], [1, 1]) if transport.is_iwarp
+    assert (moves[False], moves[True]) == (([1, 4], [1, 3]) if transport.is_iwarp
                                            else ([4, 4], [3, 3]))
+
+
+def test_accepting_gives_a_qp_its_access_flags_back(roce):
+    daemons(roce)
+    server, address = unaware_server(roce)
+    client = unaware_client(roce, address)
+    flags = []
+    for command in "accept", "accept-closed-qp":
+        server.process.send(command)
+        client.do("connect")
+        flags.append(server.collect()[-1]["qp_access"])
+    assert flags[0] == flags[1] != 0
 
 
 def test_a_qp_that_the_program_took_to_init_its_own_way_gets_all_its_moves(transport):
