@@ -39,7 +39,7 @@ int mailbox_read(const struct mailbox_slot *slot, bool from_daemon, struct messa
     memcpy(packet.bytes, slot->bytes, sizeof(slot->bytes));
     packet.size = sizeof(slot->bytes);
     packet.offset = 0;
-    return packet_next(&packet, from_daemon, message, failure) < 0 ? -1 : 0;
+    return packet_next(&packet, from_daemon, message, failure) > 0 ? 0 : -1;
 }
 
 /* Not a semaphore: sem_post() aborts on one that the other process has scribbled on. */

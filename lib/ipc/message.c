@@ -183,9 +183,24 @@ static bool body_is_valid(const struct message *m)
     }
 }
 
+/* A later daemon may offer what this client has no use for. */
+static void skip_news(struct packet *packet, struct message *header)
+{
+    while (packet->size - packet->offset >= HEADER_SIZE) {
+        memcpy(header, packet->bytes + packet->offset, HEADER_SIZE);
+        if (header->type < MSG_TYPES || header->size < HEADER_SIZE ||
+            header->size > packet->size - packet->offset)
+            return;
+        packet->offset += header->size;
+    }
+}
+
 int packet_next(struct packet *packet, bool from_daemon, struct message *message,
                 struct failure *failure)
 {
+    if (from_daemon)
+        skip_news(packet, message);
+
     const uint8_t *start = packet->bytes + packet->offset;
     size_t left = packet->size - packet->offset;
 

@@ -3,7 +3,8 @@
  * more messages, each a header and the body of its type. A body that ends in private data is cut
  * after the bytes in use. docs/architecture.md shows the sequences.
  *
- * Running apps keep their library over an upgrade of the daemon: add types, and change no body.
+ * Running apps keep their library over an upgrade of the daemon: add types, and change no body. A
+ * client passes over a type that it does not know.
  */
 #pragma once
 

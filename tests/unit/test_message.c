@@ -148,6 +148,23 @@ static void test_each_type_passes_only_whole_and_in_its_direction(void **state)
     }
 }
 
+static void test_a_client_passes_over_a_later_daemons_types(void **state)
+{
+    const struct message news = {.type = MSG_TYPES, .size = 24};
+    struct message known;
+
+    assert_int_equal(read_back(&news, news.size, false), -1);
+    assert_int_equal(read_back(&news, news.size - 1, true), -1);
+    assert_int_equal(read_back(&news, news.size, true), 0);
+
+    size_t size = message_seal(valid(&known, MSG_KEPT));
+    memcpy(packet.bytes + news.size, &known, size);
+    packet.size += size;
+    packet.offset = 0;
+    assert_int_equal(packet_next(&packet, true, &got, &failure), 1);
+    assert_memory_equal(&got, &known, size);
+}
+
 static void test_only_the_data_in_use_travels(void **state)
 {
     for (unsigned length = 0; length <= UINT8_MAX; length++) {
@@ -207,6 +224,7 @@ int main(void)
         cmocka_unit_test(test_the_mailbox_keeps_its_layout),
         cmocka_unit_test(test_no_type_is_left_unpinned),
         cmocka_unit_test(test_each_type_passes_only_whole_and_in_its_direction),
+        cmocka_unit_test(test_a_client_passes_over_a_later_daemons_types),
         cmocka_unit_test(test_only_the_data_in_use_travels),
         cmocka_unit_test(test_a_field_out_of_range_is_refused),
     };
