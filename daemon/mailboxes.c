@@ -79,6 +79,10 @@ static int take_notices(struct mailbox_end *end, struct failure *failure)
 
         if (read_slot(slot, true, &notice, failure) < 0)
             return -1;
+        if (!end->client->notices_due)
+            return failure_detail(failure, IRDORD_ERR_PROTOCOL, "no notice is due");
+        if (--end->client->notices_due == 0)
+            unlist(end);
         end->shared->collected = ++end->collected;
         own_id_decide(end->client->session, &notice);
     }
@@ -160,7 +164,7 @@ static int pass(const struct client *client, enum message_type type, int fd)
     return socket_send(client->fd, &message, message_seal(message_init(&message, type, 0)), fd);
 }
 
-/* The seals keep the client from taking the page away, or adding others at our expense. */
+/* The seals keep the client from shrinking the file under us, or growing it at our expense. */
 static int share_page(struct mailbox_end *end)
 {
     int fd = memfd_create("irdord-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -192,6 +196,7 @@ static void give_mailbox(struct client *client)
 
 void mailboxes_expect(struct client *client)
 {
+    client->notices_due++;
     if (!client->mailbox)
         give_mailbox(client);
 

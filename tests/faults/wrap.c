@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum trait {
@@ -175,10 +176,11 @@ WRAP_BY_HAND(open, int, (const char *path, int flags))
     return result;
 }
 
-/* The product's only use is pidfd_open. */
-WRAP_BY_HAND(syscall, long, (long number, long first, long second))
+WRAP_BY_HAND(syscall, long, (long number, long first, long second, long third, long fourth))
 {
-    BODY(pidfd_open, FAILS, long, -1, __real_syscall(number, first, second))
+    if (number != SYS_pidfd_open)
+        return __real_syscall(number, first, second, third, fourth);
+    BODY(pidfd_open, FAILS, long, -1, __real_syscall(number, first, second, third, fourth))
     return result;
 }
 

@@ -14,7 +14,7 @@ set_target_properties(faulty PROPERTIES
 add_library(app_objects OBJECT app.c app_report.c app_verbs.c
     ${PROJECT_SOURCE_DIR}/tools/irdordctl/pattern.c)
 target_include_directories(app_objects PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(app_objects PUBLIC irdord_core PkgConfig::VERBS PkgConfig::PLAIN_JSON)
+target_link_libraries(app_objects PUBLIC irdord_core PkgConfig::PLAIN_RDMA PkgConfig::PLAIN_JSON)
 
 add_executable(app)
 target_link_libraries(app PRIVATE app_objects irdord)

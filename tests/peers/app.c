@@ -10,6 +10,7 @@
  *   answer accept|reject|close|ignore [HEX] what to do with requests
  *   listen ADDRESS | unlisten | take        take is a blocking get_request and accept
  *   connect ADDRESS | start ADDRESS COUNT | prepare ADDRESS COUNT | churn ADDRESS COUNT
+ *   offer HOST        irdord_id_offer() for an id on this local address, given up at once
  *   read N | bad-read N | add N | send N | receive N     on every established connection
  *   keep-reading | keep-churning ADDRESS | rest          the first two go on between commands
  *   quiet | count | query | close | await-end | cancel | fork | setuid UID
@@ -19,7 +20,9 @@
 #include "core/failure.h"
 #include "util/clock.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <rdma/rdma_cma.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -145,6 +148,22 @@ static void take_events(void)
     }
 }
 
+static void offer(const char *host)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = inet_addr(host)};
+    struct rdma_conn_param param = {0};
+    struct rdma_cm_id *id;
+
+    if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) != 0 ||
+        rdma_bind_addr(id, (struct sockaddr *)&address) != 0)
+        abort();
+
+    struct irdord_conn *conn = irdord_id_offer(ctx, id, options, &param);
+    check(conn ? 0 : -1);
+    irdord_conn_close(conn);
+    rdma_destroy_id(id);
+}
+
 static void connect_once(const char *address, bool keeps)
 {
     struct irdord_conn *conn = irdord_connect(ctx, address, options);
@@ -247,6 +266,8 @@ static bool make_connections(char **words)
         take_request();
     } else if (IS("connect")) {
         connect_once(words[1], true);
+    } else if (IS("offer")) {
+        offer(words[1]);
     } else if (IS("churn")) {
         for (int i = number(words[2]); i > 0; i--)
             connect_once(words[1], false);

@@ -6,7 +6,7 @@
  *   raw flood            asks and asks, and reads nothing, until the daemon takes no more
  *   raw sockets N        opens N sockets, and says how many were welcomed
  *
- * The last two then wait for the end of their input.
+ * The last three then wait for the end of their input.
  */
 #include "app.h"
 
@@ -100,6 +100,14 @@ static int await_descriptor(int fd)
     return passed;
 }
 
+static void post_notices(struct mailbox *box, struct message message, unsigned count)
+{
+    message.type = MSG_ID_JUDGE;
+    message.own_id.is_notice = true;
+    for (; box->posted < count; box->posted++)
+        mailbox_write(&box->notices[box->posted], &message);
+}
+
 static void misuse_mailbox(uint32_t device, const char *how)
 {
     struct message message;
@@ -119,6 +127,8 @@ static void misuse_mailbox(uint32_t device, const char *how)
         box->posted = MAILBOX_NOTICES + 1;
     else if (strcmp(how, "empty-notice") == 0)
         box->posted = 1;
+    else if (strcmp(how, "notice-too-many") == 0)
+        post_notices(box, message, 2);
     else if (strcmp(how, "daemons-id") == 0)
         message.id |= ID_FROM_DAEMON;
     else if (strcmp(how, "notice-as-question") == 0)
@@ -132,7 +142,10 @@ static void misuse_mailbox(uint32_t device, const char *how)
 
     /* Blocking and full, it would stop a daemon that wrote to it. */
     fcntl(doorbell, F_SETFL, 0);
-    eventfd_write(doorbell, UINT64_MAX - 1);
+    if (strcmp(how, "close-unrung") == 0)
+        send_message(fd, message_init(&message, MSG_CLOSE, 1));
+    else
+        eventfd_write(doorbell, UINT64_MAX - 1);
     send_message(fd, message_init(&message, MSG_GET_STATUS, 1));
     if (await(fd, MSG_DONE, true))
         say("served", json_pack("{si}", "answered", (int)box->answered));
@@ -171,11 +184,10 @@ int main(int argc, char **argv)
     }
     if (argc > 3 && strcmp(argv[1], "mail") == 0) {
         misuse_mailbox((uint32_t)strtoul(argv[2], NULL, 10), argv[3]);
-        return 0;
-    }
-    if (argc > 2)
+    } else if (argc > 2) {
         open_sockets(strtol(argv[2], NULL, 10));
-    else
+    } else {
         flood();
+    }
     return getchar() == EOF ? 0 : 1;
 }

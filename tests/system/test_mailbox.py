@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import ctl, daemons, pick, until
+from support import App, ctl, daemons, pick, until
 from wrapping import charged, listen, unaware_client, unaware_server
 
 NOTICES_HELD = 4
@@ -17,9 +17,15 @@ def rings(host, pid):
     return sum(int(count, 16) for count in counts)
 
 
+def asked(host, pid):
+    """How many questions a process has put in its mailbox."""
+    return int(host.sh(f"""range=$(awk '/irdord-mailbox/ {{ print $1 }}' /proc/{pid}/maps)
+        od -An -N4 -tu4 /proc/{pid}/map_files/$range""").out)
+
+
 def misuse(link, how):
     index = link.a.sh(f"rdma dev show {link.device}").out.partition(":")[0]
-    return link.a.run("raw", "mail", index, how).json()
+    return link.a.spawn("raw", "mail", index, how).json()
 
 
 def stop(link, daemon):
@@ -33,7 +39,7 @@ def test_questions_after_the_first_go_by_the_mailbox(transport):
     client = unaware_client(transport, address)
     assert [client.do("connect")[0]["qp_ord"] for _ in range(3)] == [4, 4, 4]
     for host, pid in (transport.a, client.process.pid), (transport.b, server.pid):
-        assert rings(host, pid) >= 2
+        assert asked(host, pid) == 2
         until(lambda: len(ctl(host, "connections")) == 3)
 
 
@@ -95,7 +101,29 @@ def test_a_question_that_was_given_up_on_leaves_no_charge(roce):
     assert charged(roce.a) == 4
 
 
+def test_a_close_does_not_overtake_the_question_that_it_ends(roce):
+    roce.a.daemon()
+    assert pick(misuse(roce, "close-unrung"), "event answered") == ("served", 1)
+    assert charged(roce.a) == 0
+
+
+def test_a_wait_on_the_mailbox_can_be_cancelled(roce):
+    daemon = roce.a.daemon()
+    client = App(roce.a, f"offer {roce.addr_a}")
+    until(lambda: charged(roce.a) == 0)
+    stop(roce, daemon)
+    client.process.send(f"offer {roce.addr_a}")
+    until(lambda: asked(roce.a, client.pid) == 1)
+    client.process.signal(signal.SIGUSR1)
+    assert client.next("error")["errno"] == "ECANCELED"
+    client.next("done")
+    daemon.process.signal(signal.SIGCONT)
+    assert not client.do(f"offer {roce.addr_a}").pending("error")
+    until(lambda: charged(roce.a) == 0)
+
+
 @pytest.mark.parametrize("how, complaint", [
+    ("notice-too-many", "no notice is due"),
     ("overfull", f"holds {NOTICES_HELD} notices"), ("empty-notice", "type 0 is unknown"),
     ("daemons-id", "not for a mailbox"), ("notice-as-question", "not for a mailbox"),
     ("query", "not for a mailbox"), ("long", "cannot be 65535 bytes long")])
