@@ -65,6 +65,11 @@ def test_100000_cycles_leave_no_growth(transport, capsys):
         return ([memory_kib(host, daemon.pid) for host, daemon in running],
                 [descriptors(host, daemon.pid) for host, daemon in running])
 
+    # libc keeps up to 80 stacks of ended threads, and each iWARP connect that waits has a thread.
+    if transport.is_iwarp:
+        client.do(f"start {transport.silent}:4420 190")
+        until(lambda: len(transport.a.sh(f"ls /proc/{running[0][1].pid}/task").out.split()) > 190)
+        client.do("close")
     # By then the heap has been as large as a burst makes it.
     memory_before, descriptors_before = after(10000)
     memory, open_now = after(100000)
