@@ -100,7 +100,7 @@ def test_qps_of_the_programs_own_keep_to_the_terms(transport):
 @contextlib.contextmanager
 def counting_qp_moves(*hosts):
     """Gives a list that afterwards holds how many QP modifies reached each host's kernel."""
-    counts = []
+    counts: list[int] = []
     for host in hosts:
         host.sh(f"""[ -e {TRACING}/trace ] || mount -t tracefs tracefs {TRACING}; cd {TRACING}
             echo 'p:moves ib_modify_qp_with_udata' >kprobe_events
