@@ -49,7 +49,7 @@ def _depth_panel(results: Results, transport: str) -> str:
                    for depth in DEPTHS)
     return (f"$reads << END\n{data}END\n"
             f"set title '{transport}'; set xlabel 'read depth'; set ylabel 'reads a second'\n"
-            "set logscale x 2; set logscale y; set yrange [30:10000]; set key bottom; set grid\n"
+            "set logscale x 2; set logscale y; set yrange [50:20000]; set key bottom; set grid\n"
             f"plot $reads using 1:2 with lines linewidth 2 linecolor rgb {PLAIN} "
             "title 'plain librdmacm', "
             f"'' using 1:3 with points pointtype 7 pointsize 0.7 linecolor rgb {OURS} "
