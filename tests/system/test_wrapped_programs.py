@@ -7,6 +7,7 @@ import pytest
 
 from lab import Link, Pair
 from lab.device import FULL, Limits
+from lab.process import Result
 from support import ctl, daemons
 from wrapping import start
 
@@ -53,6 +54,12 @@ CASES = [(link, name) for link in ("roce", "mpa2") for name in PROGRAMS
          if (link, name) != ("mpa2", "rping-own-qp")]
 
 
+def ended_well(program: Program, result: Result) -> bool:
+    """rping closes its channel under its event thread, which now and then gets to say so."""
+    return result.status == 0 or (program.client.startswith("rping") and result.err.rstrip()
+                                  .endswith("rdma_get_cm_event: Bad file descriptor"))
+
+
 def run(link: Link, program: Program, wrapped: str) -> str | None:
     """The client's output if both ends pass. wrapped is client, server, both or neither."""
     port = link.port()
@@ -67,7 +74,8 @@ def run(link: Link, program: Program, wrapped: str) -> str | None:
     else:
         link.b.await_listener(port)
     client = start(link.a, *client_argv, wrapped=wrapped in ("client", "both")).wait()
-    passed = client.status == 0 and program.proof in client.out and server.wait().status == 0
+    passed = (ended_well(program, client) and program.proof in client.out
+              and ended_well(program, server.wait()))
     return client.out if passed else None
 
 
