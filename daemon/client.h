@@ -23,7 +23,7 @@ struct client {
 
     struct mailbox_end *mailbox; /* or NULL */
     uint32_t messages_taken;
-    uint64_t notices_due; /* one may follow each answer */
+    uint32_t notices_due; /* one may follow each answer */
 
     /* A listing of connections, which goes out a slice at a time. */
     uint64_t listing_id;

@@ -4,6 +4,7 @@
 #include "ipc/mailbox.h"
 #include "ipc/socket.h"
 #include "own_id.h"
+#include "session.h"
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
@@ -13,6 +14,9 @@
 
 /* The longest that a notice waits when nothing else happens. */
 #define UNRUNG_MS 50
+
+/* Notices that may still come for connections that the daemon has ended. */
+#define STRAYS_MAX 4096
 
 struct mailbox_end {
     struct mailbox_end *prev, *next; /* in `unrung`, or NULL */
@@ -60,8 +64,10 @@ static int read_slot(const struct mailbox_slot *slot, bool is_notice, struct mes
 {
     if (mailbox_read(slot, false, message, failure) < 0)
         return -1;
-    if (message->type < MSG_ID_OFFER || message->type > MSG_ID_CONCLUDE ||
-        message->own_id.is_notice != is_notice || !id_is_from_client(message->id))
+
+    bool type_fits = message->type == MSG_ID_JUDGE || message->type == MSG_ID_CONCLUDE ||
+                     (message->type == MSG_ID_OFFER && !is_notice);
+    if (!type_fits || message->own_id.is_notice != is_notice || !id_is_from_client(message->id))
         return failure_detail(failure, IRDORD_ERR_PROTOCOL, "that is not for a mailbox");
     return 0;
 }
@@ -196,7 +202,8 @@ static void give_mailbox(struct client *client)
 
 void mailboxes_expect(struct client *client)
 {
-    client->notices_due++;
+    client->notices_due =
+        MIN(client->notices_due + 1, HASH_COUNT(client->session->conns) + STRAYS_MAX);
     if (!client->mailbox)
         give_mailbox(client);
 

@@ -100,9 +100,10 @@ static int await_descriptor(int fd)
     return passed;
 }
 
-static void post_notices(struct mailbox *box, struct message message, unsigned count)
+static void post_notices(struct mailbox *box, struct message message, enum message_type type,
+                         unsigned count)
 {
-    message.type = MSG_ID_JUDGE;
+    message.type = type;
     message.own_id.is_notice = true;
     for (; box->posted < count; box->posted++)
         mailbox_write(&box->notices[box->posted], &message);
@@ -128,7 +129,9 @@ static void misuse_mailbox(uint32_t device, const char *how)
     else if (strcmp(how, "empty-notice") == 0)
         box->posted = 1;
     else if (strcmp(how, "notice-too-many") == 0)
-        post_notices(box, message, 2);
+        post_notices(box, message, MSG_ID_JUDGE, 2);
+    else if (strcmp(how, "offer-as-notice") == 0)
+        post_notices(box, message, MSG_ID_OFFER, 1);
     else if (strcmp(how, "daemons-id") == 0)
         message.id |= ID_FROM_DAEMON;
     else if (strcmp(how, "notice-as-question") == 0)

@@ -123,7 +123,7 @@ def test_a_wait_on_the_mailbox_can_be_cancelled(roce):
 
 
 @pytest.mark.parametrize("how, complaint", [
-    ("notice-too-many", "no notice is due"),
+    ("notice-too-many", "no notice is due"), ("offer-as-notice", "not for a mailbox"),
     ("overfull", f"holds {NOTICES_HELD} notices"), ("empty-notice", "type 0 is unknown"),
     ("daemons-id", "not for a mailbox"), ("notice-as-question", "not for a mailbox"),
     ("query", "not for a mailbox"), ("long", "cannot be 65535 bytes long")])
