@@ -101,7 +101,8 @@ def in_the_lab(rows: Sequence[Row], depth_rows: Sequence[Row], quick: bool) -> R
 
 
 def on_hosts(site: Site, rows: Sequence[Row], depth_rows: Sequence[Row]) -> Results:
-    results = {WALL: {"hosts": run_rows("hosts", site, rows)}}
+    # SCHED_FIFO needs root, and answers a question about the lab's one CPU.
+    results = {WALL: {"hosts": run_rows("hosts", site, [row for row in rows if not row.fifo])}}
     if depth_rows:
         results[DELAYED] = {"hosts": run_rows("hosts", site, depth_rows)}
     return results
