@@ -11,8 +11,7 @@ struct mail {
 
 #define MAIL_NONE ((struct mail){.doorbell = -1})
 
-/* For MAILBOX and DOORBELL. Their descriptor is -1 if there was no room for it, or once it is kept.
- */
+/* For MAILBOX and DOORBELL. The descriptor may be -1. Keeping it sets *fd to -1. */
 void mail_take_page(struct mail *mail, int fd);
 void mail_take_doorbell(struct mail *mail, int *fd);
 void mail_close(struct mail *mail);

@@ -1,5 +1,7 @@
 #include "ipc/mailbox.h"
 
+#include "util/clock.h"
+
 #include <assert.h>
 #include <linux/futex.h>
 #include <string.h>
@@ -52,7 +54,7 @@ void mailbox_wake(struct mailbox *mailbox, uint32_t question)
 
 bool mailbox_wait(struct mailbox *mailbox, long timeout_ms)
 {
-    struct timespec timeout = {.tv_nsec = timeout_ms * 1000000};
+    struct timespec timeout = {.tv_nsec = timeout_ms * (long)NS_PER_MS};
     uint32_t answered = mailbox->answered;
 
     if (answered != mailbox->asked) {

@@ -12,6 +12,7 @@ COUNTS = ["system calls", "wake-ups", "daemon wake-ups", "QP commands"]
 PARTS = ["client-app", "client-daemon", "server-daemon", "server-app", "kernel threads"]
 
 TRACING = "/sys/kernel/tracing"
+ENTER_TRACEFS = f"[ -e {TRACING}/trace ] || mount -t tracefs tracefs {TRACING}; cd {TRACING}"
 LINE = re.compile(r"^ *(.*?)-\d+ +\[\d+\] \S+ +([\d.]+): (\w+): (.*)$", re.M)
 
 
@@ -24,8 +25,7 @@ class Entry(NamedTuple):
 
 def script(command: str, events: str) -> str:
     return f"""
-        [ -e {TRACING}/trace ] || mount -t tracefs tracefs {TRACING}
-        cd {TRACING}
+        {ENTER_TRACEFS}
         grep -q . kprobe_events || printf '%s\\n' 'p:qp_create ib_create_qp_user' \\
             'p:qp_modify ib_modify_qp_with_udata' >kprobe_events
         echo 32768 >buffer_size_kb; echo >trace; echo {events} >set_event

@@ -183,41 +183,49 @@ static struct rdma_cm_id *get_request(void)
     return keep(id);
 }
 
-static void accept_one(void)
+static void accept_after(void (*prepare)(struct rdma_cm_id *))
 {
     struct rdma_cm_id *id = get_request();
     struct rdma_conn_param param = make_param(0);
 
-    give_qp(id);
+    prepare(id);
     report(id, "rdma_accept", rdma_accept(id, &param) ? errno : 0);
 }
 
-static void accept_closed_qp(void)
+static void give_closed_qp(struct rdma_cm_id *id)
 {
-    struct rdma_cm_id *id = get_request();
-    struct rdma_conn_param param = make_param(0);
     struct ibv_qp_attr closed = {.qp_state = IBV_QPS_INIT};
 
     give_qp(id);
     must(errno = ibv_modify_qp(id->qp, &closed, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS),
          "ibv_modify_qp");
-    report(id, "rdma_accept", rdma_accept(id, &param) ? errno : 0);
 }
 
-static void accept_given_qp(void)
+static void give_qp_by_hand(struct rdma_cm_id *id)
 {
-    struct rdma_cm_id *id = get_request();
-    struct rdma_conn_param param = make_param(0);
     struct ibv_qp_init_attr attr = small_qp;
     struct ibv_qp_attr init = {.qp_state = IBV_QPS_INIT, .port_num = id->port_num};
+    int mask = IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS;
 
     attr.send_cq = attr.recv_cq = id->send_cq = id->recv_cq =
         ibv_create_cq(id->verbs, 2, NULL, NULL, 0);
     must(!attr.send_cq || !(id->qp = ibv_create_qp(id->pd, &attr)), "ibv_create_qp");
-    must(errno = ibv_modify_qp(
-             id->qp, &init, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS),
-         "ibv_modify_qp");
-    report(id, "rdma_accept", rdma_accept(id, &param) ? errno : 0);
+    must(errno = ibv_modify_qp(id->qp, &init, mask), "ibv_modify_qp");
+}
+
+static void accept_one(void)
+{
+    accept_after(give_qp);
+}
+
+static void accept_closed_qp(void)
+{
+    accept_after(give_closed_qp);
+}
+
+static void accept_given_qp(void)
+{
+    accept_after(give_qp_by_hand);
 }
 
 static void accept_own_qp(void)

@@ -118,6 +118,11 @@ def until(probe: Callable[[], Any], timeout: float = 60) -> Any:
     return result
 
 
+def freeze(host: Host, pid: int) -> None:
+    host.sh(f"kill -STOP {pid}")
+    until(lambda: "(stopped)" in host.sh(f"cat /proc/{pid}/status").out)
+
+
 def cm_ids(host: Host) -> int:
     """The rdma_cm ids of user processes that have a device."""
     return len(host.sh("rdma resource show cm_id").out.splitlines())

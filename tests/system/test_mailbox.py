@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import App, ctl, daemons, pick, until
+from support import App, ctl, daemons, freeze, pick, until
 from wrapping import charged, listen, unaware_client, unaware_server
 
 NOTICES_HELD = 4
@@ -26,11 +26,6 @@ def asked(host, pid):
 def misuse(link, how):
     index = link.a.sh(f"rdma dev show {link.device}").out.partition(":")[0]
     return link.a.spawn("raw", "mail", index, how).json()
-
-
-def stop(link, daemon):
-    daemon.process.signal(signal.SIGSTOP)
-    until(lambda: "(stopped)" in link.a.sh(f"cat /proc/{daemon.pid}/status").out)
 
 
 def test_questions_after_the_first_go_by_the_mailbox(transport):
@@ -65,7 +60,7 @@ def test_notices_that_do_not_fit_go_by_the_socket(roce):
     client = unaware_client(roce, address, "--ird", 16, "--count", count)
     client.process.send("connect-threads")
     until(lambda: charged(roce.a) == 16 * count)
-    stop(roce, daemon)
+    freeze(roce.a, daemon.pid)
     for _ in range(count):
         server.do("accept")
     assert [event["qp_ird"] for event in client.collect()] == [2] * count
@@ -79,7 +74,7 @@ def test_a_question_does_not_overtake_the_close_that_makes_room_for_it(roce):
     _, address = listen(roce, "--hold", "--count", 2)
     client = unaware_client(roce, address)
     client.do("connect")
-    stop(roce, daemon)
+    freeze(roce.a, daemon.pid)
     client.do("destroy")
     client.process.send("connect")
     until(lambda: re.search("futex|poll", roce.a.sh(f"cat /proc/{client.process.pid}/wchan").out))
@@ -93,7 +88,7 @@ def test_a_question_that_was_given_up_on_leaves_no_charge(roce):
     client = unaware_client(roce, address, "--ird", 2)
     client.do("connect")
     until(lambda: ctl(roce.a, "connections"))
-    stop(roce, daemon)
+    freeze(roce.a, daemon.pid)
     assert pick(client.do("connect")[0], "call errno") == ("rdma_connect", "ECONNREFUSED")
     daemon.process.signal(signal.SIGCONT)
     assert client.do("connect")[0]["qp_ird"] == 2
@@ -111,7 +106,7 @@ def test_a_wait_on_the_mailbox_can_be_cancelled(roce):
     daemon = roce.a.daemon()
     client = App(roce.a, f"offer {roce.addr_a}")
     until(lambda: charged(roce.a) == 0)
-    stop(roce, daemon)
+    freeze(roce.a, daemon.pid)
     client.process.send(f"offer {roce.addr_a}")
     until(lambda: asked(roce.a, client.pid) == 1)
     client.process.signal(signal.SIGUSR1)

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support import (App, cm_ids, ctl, daemons, kill_service, ledger_is_exact,
+from support import (App, cm_ids, ctl, daemons, freeze, kill_service, ledger_is_exact,
                      listening, pick, until)
 
 QUOTA = "rules = ({ ird_quota = 100000; });"
@@ -55,7 +55,7 @@ def test_what_happens_while_the_daemon_is_away_is_caught_up_on(transport):
     for app in doomed, idle:
         app.connect(address)
 
-    transport.a.sh(f"kill -STOP {service.pid}")
+    freeze(transport.a, service.pid)
     other_server.do("close")
     doomed.process.signal(signal.SIGKILL)
     idle.process.signal(signal.SIGSTOP)

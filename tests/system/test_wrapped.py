@@ -9,14 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from bench.trace import ENTER_TRACEFS
 from lab.settings import BUILD, EXCHANGE
-from support import App, cm_ids, ctl, daemons, kill_service, listening, next_event, pick, until
+from support import (App, cm_ids, ctl, daemons, freeze, kill_service, listening, next_event, pick,
+                     until)
 from wrapping import charged, connect, listen, start, unaware_client, unaware_server
 
 QP = "qp_ird qp_ord"
 SEEN = "responder_resources initiator_depth data"
 REQUEST, REPLY, REJECT = 56, 196, 148  # the sizes that IB pads private data to
-TRACING = "/sys/kernel/tracing"
 NO_READS = "limits = { max_ord = 0; };"
 
 small_listener = pytest.mark.limits(b=(4, 8))
@@ -102,13 +103,13 @@ def counting_qp_moves(*hosts):
     """Gives a list that afterwards holds how many QP modifies reached each host's kernel."""
     counts: list[int] = []
     for host in hosts:
-        host.sh(f"""[ -e {TRACING}/trace ] || mount -t tracefs tracefs {TRACING}; cd {TRACING}
+        host.sh(f"""{ENTER_TRACEFS}
             echo 'p:moves ib_modify_qp_with_udata' >kprobe_events
             echo kprobes:moves >set_event""")
     try:
         yield counts
     finally:
-        counts += [int(host.sh(f"""cd {TRACING}; awk '{{ print $2 }}' kprobe_profile
+        counts += [int(host.sh(f"""{ENTER_TRACEFS}; awk '{{ print $2 }}' kprobe_profile
             echo >set_event; echo >kprobe_events""").out) for host in hosts]
 
 
@@ -332,7 +333,7 @@ def conclude_behind_its_back(link, daemon):
     client = unaware_client(link, address, "--ird", 16)
     client.process.send("connect")
     until(lambda: charged(link.a) == 16)
-    link.a.sh(f"kill -STOP {daemon.pid}")
+    freeze(link.a, daemon.pid)
     server.do("accept")
     assert client.collect()[0]["qp_ird"] == 4
     return client, server
